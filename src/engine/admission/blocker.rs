@@ -1,0 +1,74 @@
+//! What holds a flight back, and for how long each thing has.
+
+use serde::Serialize;
+
+use crate::engine::time::{Span, Time};
+
+/// In the order in which blame falls when two held a flight back equally long.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Blocker {
+    Pause,
+    LaneSlot,
+    LaneRate,
+    ServiceSlot,
+    ServiceRate,
+    Reserve,
+}
+
+const BLOCKERS: [Blocker; 6] = {
+    use Blocker::*;
+    [Pause, LaneSlot, LaneRate, ServiceSlot, ServiceRate, Reserve]
+};
+
+/// A blocker, and when time alone will lift it.
+#[derive(Clone, Copy, Debug)]
+pub struct Blocked {
+    pub by: Blocker,
+    pub until: Time,
+}
+
+impl Blocker {
+    pub fn until(self, until: Time) -> Blocked {
+        Blocked { by: self, until }
+    }
+}
+
+/// Running totals of time blocked. The difference of two readings explains one flight's wait, so a queue
+/// of any length needs no work per flight when its blocker changes.
+#[derive(Clone, Copy, Default)]
+pub struct Totals([Span; BLOCKERS.len()]);
+
+impl Totals {
+    pub fn plus(self, other: Self) -> Self {
+        Self(std::array::from_fn(|index| self.0[index] + other.0[index]))
+    }
+
+    pub fn longest_since(self, earlier: Self) -> Option<Blocker> {
+        let blocked_for = |by: &Blocker| self.0[*by as usize].0.saturating_sub(earlier.0[*by as usize].0);
+        BLOCKERS.into_iter().rev().max_by_key(blocked_for).filter(|by| blocked_for(by) > 0)
+    }
+}
+
+#[derive(Default)]
+pub struct Stopwatch {
+    totals: Totals,
+    blocker: Option<Blocker>,
+    since: Time,
+}
+
+impl Stopwatch {
+    pub fn switch(&mut self, now: Time, blocker: Option<Blocker>) {
+        if blocker != self.blocker {
+            *self = Self { totals: self.read(now), blocker, since: now };
+        }
+    }
+
+    pub fn read(&self, now: Time) -> Totals {
+        let mut totals = self.totals;
+        if let Some(by) = self.blocker {
+            totals.0[by as usize] = totals.0[by as usize] + (now - self.since);
+        }
+        totals
+    }
+}

@@ -1,0 +1,36 @@
+//! What makes two calls the same.
+//!
+//! The host encodes a key as parts that each mark their own end and never begin with a zero byte. A key
+//! therefore begins with some whole parts exactly when its bytes begin with theirs. The key comes first in an
+//! identity so that one range of the ordered index holds all that an invalidation covers.
+
+use crate::engine::table::{LaneId, ScopeId};
+
+const END_OF_KEY: u8 = 0;
+
+pub struct Identity<'a> {
+    pub key: &'a [u8],
+    pub scope: ScopeId,
+    /// The top of the lane's chain of promotions.
+    pub lane: Option<LaneId>,
+    /// A refresh must not join a flight that is itself waiting for the refresh.
+    pub is_in_refresh: bool,
+    pub service: Option<&'a [u8]>,
+    /// The method called and the form of its result, as the host encodes them.
+    pub form: u8,
+    /// Where a download goes.
+    pub destination: &'a [u8],
+}
+
+impl Identity<'_> {
+    pub fn write(&self, bytes: &mut Vec<u8>) {
+        let lane = self.lane.map_or(0, |lane| lane.0 + 1);
+        let service_length = self.service.map_or(0, |name| name.len() as u32 + 1);
+        bytes.clear();
+        bytes.extend_from_slice(self.key);
+        bytes.extend_from_slice(&[END_OF_KEY, self.form, self.is_in_refresh.into()]);
+        bytes.extend_from_slice([self.scope.0, lane, service_length].map(u32::to_le_bytes).as_flattened());
+        bytes.extend_from_slice(self.service.unwrap_or_default());
+        bytes.extend_from_slice(self.destination);
+    }
+}

@@ -1,0 +1,144 @@
+//! What a host can configure, and the defaults that its settings patch.
+
+use super::table::{Id, LaneId};
+use super::time::Span;
+
+/// A count of `usize::MAX` and an infinite rate mean no limit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
+    pub concurrency: usize,
+    pub starts_per_second: f64,
+    /// `None` follows the rate: one second's starts, at least 1.
+    pub burst: Option<f64>,
+    pub max_queued: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LimitsPatch {
+    pub concurrency: Option<usize>,
+    pub starts_per_second: Option<f64>,
+    pub burst: Option<f64>,
+    pub max_queued: Option<usize>,
+}
+
+impl Limits {
+    pub const NONE: Self =
+        Self { concurrency: usize::MAX, starts_per_second: f64::INFINITY, burst: None, max_queued: usize::MAX };
+
+    const fn new(concurrency: usize, starts_per_second: f64, burst: f64, max_queued: usize) -> Self {
+        Self { concurrency, starts_per_second, burst: Some(burst), max_queued }
+    }
+
+    pub fn burst(&self) -> f64 {
+        self.burst.unwrap_or(self.starts_per_second.max(1.0))
+    }
+
+    pub fn patch(&mut self, patch: LimitsPatch) {
+        self.concurrency = patch.concurrency.unwrap_or(self.concurrency);
+        self.starts_per_second = patch.starts_per_second.unwrap_or(self.starts_per_second);
+        self.burst = patch.burst.or(self.burst);
+        self.max_queued = patch.max_queued.unwrap_or(self.max_queued);
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct LaneConfig {
+    pub name: String,
+    pub limits: Limits,
+    pub rank: f64,
+    pub yields: bool,
+    pub mutations: bool,
+    pub promotes_to: Option<LaneId>,
+}
+
+impl LaneConfig {
+    fn added(name: &str) -> Self {
+        let limits = Limits { max_queued: 1_024, ..Limits::NONE };
+        Self { name: name.into(), limits, rank: 5.0, yields: false, mutations: false, promotes_to: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ServiceConfig {
+    pub limits: Limits,
+    /// Slots and tokens that lanes which yield must leave free.
+    pub reserve: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    pub max_entries: usize,
+    pub max_bytes: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub lanes: Vec<LaneConfig>,
+    pub services: Vec<(String, ServiceConfig)>,
+    pub default_service: ServiceConfig,
+    pub cache: Bounds,
+    pub max_pause: Span,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("lanes.{0}.promotesTo leads back to a lane that it came from")]
+    PromotionCycle(String),
+    #[error("lanes.{0}.promotesTo cannot involve a mutations lane, whose calls are never shared")]
+    PromotedMutations(String),
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let lane = |name, rank, limits| LaneConfig { rank, limits, ..LaneConfig::added(name) };
+        Self {
+            lanes: vec![
+                lane("auth", 0.0, Limits::new(1, 4.0, 4.0, 16)),
+                LaneConfig { mutations: true, ..lane("write", 1.0, Limits::new(4, 5.0, 8.0, 128)) },
+                lane("interactive-read", 2.0, Limits::new(4, 6.0, 10.0, 128)),
+                LaneConfig {
+                    yields: true,
+                    promotes_to: Some(LaneId(2)),
+                    ..lane("background-read", 3.0, Limits::new(2, 2.0, 4.0, 256))
+                },
+                LaneConfig { yields: true, ..lane("image", 4.0, Limits::new(4, 8.0, 12.0, 256)) },
+            ],
+            services: Vec::new(),
+            default_service: ServiceConfig { limits: Limits::new(6, 8.0, 12.0, 512), reserve: 1 },
+            cache: Bounds { max_entries: 10_000, max_bytes: 64 << 20 },
+            max_pause: Span::millis(60_000),
+        }
+    }
+}
+
+impl Config {
+    pub fn find_lane(&self, name: &str) -> Option<LaneId> {
+        self.lanes.iter().position(|lane| lane.name == name).map(LaneId::from_index)
+    }
+
+    /// The lane of that name, added if there is none yet.
+    pub fn lane_mut(&mut self, name: &str) -> &mut LaneConfig {
+        let index = self.find_lane(name).map_or(self.lanes.len(), Id::index);
+        if index == self.lanes.len() {
+            self.lanes.push(LaneConfig::added(name));
+        }
+        &mut self.lanes[index]
+    }
+
+    /// For each lane, the lanes that its flights can move up to, nearest first.
+    pub(super) fn promotions(&self) -> Result<Vec<Vec<LaneId>>, ConfigError> {
+        let chain_from = |lane: &LaneConfig| {
+            let chain: Vec<LaneId> = std::iter::successors(lane.promotes_to, |id| self.lanes[id.index()].promotes_to)
+                .take(self.lanes.len())
+                .collect();
+            if chain.len() == self.lanes.len() {
+                Err(ConfigError::PromotionCycle(lane.name.clone()))
+            } else if chain.iter().any(|id| lane.mutations || self.lanes[id.index()].mutations) {
+                Err(ConfigError::PromotedMutations(lane.name.clone()))
+            } else {
+                Ok(chain)
+            }
+        };
+        self.lanes.iter().map(chain_from).collect()
+    }
+}

@@ -1,0 +1,138 @@
+//! The life of each flight, told to whoever is listening. It holds no key, URL, header or scope.
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::Engine;
+use super::action::{Action, Reason};
+use super::admission::{Blocker, Seat, Totals};
+use super::table::{FlightId, LaneId, ServiceId};
+use super::time::Time;
+
+#[derive(Debug, Serialize)]
+pub struct Observation {
+    #[serde(flatten)]
+    pub event: Event,
+    /// Unlike a `FlightId`, never used twice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flight: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lane: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service: Option<Box<str>>,
+}
+
+/// Durations are milliseconds.
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum Event {
+    Queued {
+        waiting_on: Blocker,
+    },
+    Started {
+        attempt: u32,
+        waited: f64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        waited_on: Option<Blocker>,
+    },
+    Joined,
+    Retried {
+        delay: f64,
+    },
+    Settled {
+        outcome: Conclusion,
+    },
+    Refused,
+    CacheHit {
+        stale: bool,
+    },
+    Pause {
+        duration: f64,
+    },
+    Resume,
+    ScopeEnded,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Conclusion {
+    Success,
+    Failure,
+    Aborted,
+    Displaced,
+    StaleAccount,
+    Closed,
+}
+
+impl From<Reason> for Conclusion {
+    fn from(reason: Reason) -> Self {
+        match reason {
+            Reason::Error(_) => Self::Aborted,
+            Reason::QueueFull(_) => Self::Displaced,
+            Reason::StaleAccount => Self::StaleAccount,
+            Reason::Closed => Self::Closed,
+            Reason::RefreshOverdue | Reason::Cycle => Self::Failure,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Observer {
+    pub is_listening: bool,
+    /// For each flight queued while someone listened: since when, and its seat's totals at that moment.
+    waits: HashMap<FlightId, (Time, Totals)>,
+}
+
+impl Engine {
+    pub fn set_observed(&mut self, is_listening: bool) {
+        self.observer.is_listening = is_listening;
+    }
+
+    #[inline]
+    pub(super) fn observe(&mut self, lane: Option<LaneId>, service: ServiceId, event: Event) {
+        if self.observer.is_listening {
+            self.publish(None, lane, service, event);
+        }
+    }
+
+    #[inline]
+    pub(super) fn observe_flight(&mut self, id: FlightId, event: Event) {
+        if self.observer.is_listening {
+            self.publish(Some(id), self.flights[id].lane, self.flights[id].service, event);
+        }
+    }
+
+    /// A flight that moves to another seat keeps its wait, and is explained by the new seat.
+    pub(super) fn observe_wait(&mut self, now: Time, id: FlightId, seat: Seat) {
+        if self.observer.is_listening {
+            let totals = self.admission.blocked_totals(now, seat);
+            self.observer.waits.entry(id).or_insert((now, totals)).1 = totals;
+        }
+    }
+
+    pub(super) fn observe_start(&mut self, now: Time, id: FlightId) {
+        let wait = self.end_observed_wait(id);
+        if self.observer.is_listening {
+            let flight = &self.flights[id];
+            let waited = wait.map_or(0.0, |(since, _)| (now - since).as_millis());
+            let waited_on = (wait.zip(flight.seat()))
+                .and_then(|((_, before), seat)| self.admission.blocked_totals(now, seat).longest_since(before));
+            self.observe_flight(id, Event::Started { attempt: flight.attempts, waited, waited_on });
+        }
+    }
+
+    pub(super) fn end_observed_wait(&mut self, id: FlightId) -> Option<(Time, Totals)> {
+        if self.observer.waits.is_empty() { None } else { self.observer.waits.remove(&id) }
+    }
+
+    #[cold]
+    fn publish(&mut self, flight: Option<FlightId>, lane: Option<LaneId>, service: ServiceId, event: Event) {
+        let observation = Box::new(Observation {
+            event,
+            flight: flight.map(|id| self.flights[id].arrival),
+            lane: lane.map(|lane| self.admission.lane(lane).name.clone()),
+            service: self.admission.services[service].name.clone(),
+        });
+        self.actions.push_back(Action::Observe { flight, observation });
+    }
+}
