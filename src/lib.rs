@@ -1,1 +1,11 @@
-pub mod engine;
+//! The native half of `arkme-coordinator`: [`engine`] decides, [`http`] moves bytes, and [`binding`] converts
+//! between them and JavaScript.
+
+pub mod binding;
+#[forbid(unsafe_code)]
+mod engine;
+#[forbid(unsafe_code)]
+mod http;
+
+#[cfg(all(feature = "fault-injection", not(debug_assertions)))]
+compile_error!("fault injection is for tests and must not be in a release build");

@@ -64,10 +64,11 @@ impl Engine {
         id
     }
 
-    /// The caller gives up, with a reason that the host holds.
-    pub fn abort(&mut self, now: Time, call: CallId, reason: ValueId) {
+    /// The callers give up, with a reason that the host holds.
+    pub fn abort(&mut self, now: Time, calls: impl IntoIterator<Item = CallId>, reason: ValueId) {
         let reason = self.values.hold(reason, 0, None);
-        self.leaving.push((call, Reason::Error(reason.id)));
+        self.leaving.extend(calls.into_iter().map(|call| (call, Reason::Error(reason.id))));
+        self.leaving.reverse();
         self.see_leavers_out(now);
     }
 

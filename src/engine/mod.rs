@@ -118,8 +118,8 @@ impl Engine {
         self.actions.pop_front().or_else(|| self.values.pop_dropped().map(|value| Action::Forget { value }))
     }
 
-    pub fn has_calls(&self) -> bool {
-        !self.calls.is_empty()
+    pub fn call_count(&self) -> usize {
+        self.calls.len()
     }
 
     pub fn configure_lane(&mut self, now: Time, lane: LaneId, patch: LimitsPatch) {

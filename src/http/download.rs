@@ -1,0 +1,167 @@
+//! A body written to a temporary file beside its destination. The file outlives an attempt, so that the next
+//! can resume it, and takes its final name only when the host's thread says so.
+
+use std::io::{self, SeekFrom};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use http::{HeaderMap, StatusCode, header};
+use tempfile::TempPath;
+use tokio::fs::File;
+use tokio::io::{AsyncSeekExt, AsyncWriteExt, BufWriter};
+
+use super::decompress::IDENTITY;
+use super::error::{Error, ErrorKind};
+use super::event::{Event, lock};
+use super::exchange::Attempt;
+use super::io_thread::off_thread;
+use super::progress::with_progress;
+use super::response::Response;
+use super::resume::{Validator, rest_from};
+
+/// Each write is a hop to another thread.
+const WRITE_BYTES: usize = 1 << 20;
+
+enum Temporary {
+    NotYet,
+    At(TempPath),
+    Gone,
+}
+
+struct Partial {
+    file: BufWriter<File>,
+    validator: Option<Validator>,
+    /// The file about to be replaced. While it is open, the rename need not wait for its blocks to be freed.
+    replaced: Option<File>,
+}
+
+pub struct Download {
+    to: PathBuf,
+    temporary: Mutex<Temporary>,
+    partial: tokio::sync::Mutex<Option<Partial>>,
+}
+
+impl Download {
+    pub fn new(to: PathBuf) -> Arc<Self> {
+        Arc::new(Self { to, temporary: Mutex::new(Temporary::NotYet), partial: tokio::sync::Mutex::default() })
+    }
+
+    /// Gives the file its final name.
+    pub fn commit(&self) -> Result<(), Error> {
+        let mut temporary = lock(&self.temporary);
+        let Temporary::At(path) = std::mem::replace(&mut *temporary, Temporary::Gone) else {
+            return Err(Error::file(io::ErrorKind::NotFound.into()));
+        };
+        path.persist(&self.to).map_err(|failure| {
+            *temporary = Temporary::At(failure.path);
+            Error::file(failure.error)
+        })
+    }
+
+    /// Removes the temporary file before it returns, and keeps an attempt from making one later.
+    pub fn discard(&self) {
+        *lock(&self.temporary) = Temporary::Gone;
+    }
+
+    pub(super) async fn close(&self) {
+        let partial = self.partial.lock().await.take();
+        tokio::task::spawn_blocking(|| drop(partial));
+    }
+
+    pub(super) async fn attempt(self: &Arc<Self>, attempt: &Attempt) -> Result<Event, Error> {
+        let mut slot = self.partial.lock().await;
+        let partial = match &mut *slot {
+            Some(partial) => partial,
+            None => slot.insert(self.clone().open().await.map_err(Error::before_sending)?),
+        };
+        // An attempt can be dropped at any point, so the file itself says how much there is.
+        let kept = partial.file.seek(SeekFrom::End(0)).await.map_err(Error::file)?;
+        let mut added = HeaderMap::new();
+        if !attempt.request.headers.contains_key(header::ACCEPT_ENCODING) {
+            added.insert(header::ACCEPT_ENCODING, IDENTITY);
+        }
+        if let Some(validator) = partial.validator.as_ref().filter(|_| kept > 0) {
+            validator.ask_for_rest(kept, &mut added);
+        }
+        let offset = if added.contains_key(header::RANGE) { kept } else { 0 };
+
+        let mut response = attempt.send(&added).await?;
+        let is_range_refused = offset > 0 && response.status == StatusCode::RANGE_NOT_SATISFIABLE;
+        if !response.status.is_success() && !is_range_refused {
+            return attempt.read_failure(response).await;
+        }
+        let total = partial.line_up(attempt, &mut response, offset).await?;
+        with_progress(attempt, total, async |progress| {
+            progress.send_replace(response.received);
+            while let Some(chunk) = response.next_chunk(&attempt.request).await? {
+                partial.file.write_all(&chunk).await.map_err(Error::file)?;
+                progress.send_replace(response.received);
+            }
+            Ok(())
+        })
+        .await?;
+        if total.is_some_and(|total| total != response.received) {
+            partial.validator = None;
+            return Err(Error::new(ErrorKind::Network, "the body is not as long as the server said"));
+        }
+        attempt.reporter.report(Event::Saving);
+        partial.file.flush().await.map_err(Error::file)?;
+        // Without this, a power cut after the rename could leave the final name on half a file.
+        partial.file.get_ref().sync_data().await.map_err(Error::file)?;
+        if cfg!(unix) && tokio::fs::metadata(&self.to).await.is_ok_and(|found| found.is_file()) {
+            partial.replaced = File::open(&self.to).await.ok();
+        }
+        Ok(Event::Transferred { size: response.received })
+    }
+
+    async fn open(self: Arc<Self>) -> Result<Partial, Error> {
+        let file = File::from_std(off_thread(move || self.create().map_err(Error::file)).await?);
+        Ok(Partial { file: BufWriter::with_capacity(WRITE_BYTES, file), validator: None, replaced: None })
+    }
+
+    fn create(&self) -> io::Result<std::fs::File> {
+        let existing = std::fs::metadata(&self.to).ok();
+        let folder = self.to.parent().filter(|_| !existing.as_ref().is_some_and(|found| found.is_dir()));
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".").suffix(".download");
+        // A private file stays private, and a new one is not made private just because temporary files are.
+        #[cfg(unix)]
+        builder.permissions(
+            existing.map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |found| found.permissions()),
+        );
+
+        let mut temporary = lock(&self.temporary);
+        if matches!(*temporary, Temporary::Gone) {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        let (file, path) = builder.tempfile_in(folder.ok_or(io::ErrorKind::IsADirectory)?)?.into_parts();
+        *temporary = Temporary::At(path);
+        Ok(file)
+    }
+}
+
+impl Partial {
+    /// Makes the file end where the reply's body begins, and gives the length of the whole.
+    async fn line_up(&mut self, attempt: &Attempt, response: &mut Response, offset: u64) -> Result<Option<u64>, Error> {
+        let validator = self.validator.take().filter(|_| offset > 0);
+        let is_part = matches!(response.status, StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE);
+        if is_part && !attempt.request.headers.contains_key(header::RANGE) {
+            let length = rest_from(offset, response)
+                .filter(|length| {
+                    response.status.is_success() && validator.iter().all(|known| known.matches(response, *length))
+                })
+                .ok_or_else(|| {
+                    Error::new(ErrorKind::Network, "the server sent a range that does not continue the file")
+                })?;
+            if validator.is_some() {
+                (self.validator, response.received) = (validator, offset);
+                return Ok(Some(length));
+            }
+        }
+        let length = response.expected_length(&attempt.request)?;
+        self.file.get_mut().set_len(0).await.map_err(Error::file)?;
+        self.file.rewind().await.map_err(Error::file)?;
+        self.validator = Validator::of(response, length).filter(|_| attempt.request.is_plain_get());
+        Ok(length)
+    }
+}

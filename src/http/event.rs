@@ -1,0 +1,93 @@
+//! What attempts report, and the inbox where reports gather so that one ring of the doorbell brings many.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use super::content::Content;
+use super::error::Error;
+use super::host::{Answerer, Question};
+use super::pipe::Pipe;
+use super::response::Head;
+
+pub enum Event {
+    /// The status is not a success. The body follows, as a `Reply`.
+    Status {
+        status: u16,
+        retry_after: Option<Duration>,
+    },
+    /// A whole reply, with the size of its decoded body and, where the sink keeps them, its bytes.
+    Reply {
+        head: Head,
+        content: Content,
+        size: usize,
+        bytes: Option<Vec<u8>>,
+    },
+    /// The entry that the attempt offered is still good.
+    NotModified,
+    /// A stream's headers are in.
+    Opened {
+        head: Head,
+        pipe: Arc<Pipe>,
+    },
+    /// The pipe was empty and is no longer.
+    Readable,
+    Progress {
+        received: u64,
+        total: Option<u64>,
+    },
+    /// A download has arrived, and only the disk is still at work.
+    Saving,
+    /// All of a transfer's body is in its pipe or its temporary file.
+    Transferred {
+        size: u64,
+    },
+    Asked(Question, Answerer),
+    Failed(Error),
+}
+
+pub struct Report {
+    pub flight: u32,
+    /// Tells a report of an attempt that was stopped from one of the next, or of another flight with that id.
+    pub serial: u64,
+    pub event: Event,
+}
+
+pub struct Inbox {
+    reports: Mutex<Vec<Report>>,
+    ring: Box<dyn Fn() + Send + Sync>,
+}
+
+impl Inbox {
+    /// `ring` is called on the I/O thread, once for all that arrives until the next [`Inbox::take`].
+    pub fn new(ring: impl Fn() + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self { reports: Mutex::default(), ring: Box::new(ring) })
+    }
+
+    pub fn take(&self, into: &mut impl Extend<Report>) {
+        into.extend(lock(&self.reports).drain(..));
+    }
+}
+
+#[derive(Clone)]
+pub struct Reporter {
+    pub inbox: Arc<Inbox>,
+    pub flight: u32,
+    pub serial: u64,
+}
+
+impl Reporter {
+    pub fn report(&self, event: Event) {
+        let mut reports = lock(&self.inbox.reports);
+        reports.push(Report { flight: self.flight, serial: self.serial, event });
+        if reports.len() == 1 {
+            // As a task it runs after the others that are ready, whose reports then share the ring.
+            let inbox = self.inbox.clone();
+            tokio::spawn(async move { (inbox.ring)() });
+        }
+    }
+}
+
+/// No lock here guards anything that a panic could leave half changed.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,106 @@
+//! What only JavaScript can supply: the chunks of a `Blob`, and replies through a service's own `fetch`.
+//!
+//! That `fetch` stands in for the connection alone. Its reply comes back here, so size limits, text decoding,
+//! streams and downloads work the same over both transports.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http::{HeaderMap, HeaderName, StatusCode};
+use tokio::sync::oneshot;
+
+use super::error::{Error, ErrorKind};
+use super::event::{Event, Reporter};
+use super::redirect::Hop;
+use super::request::{Body, Redirect, latin1_value};
+use super::response::{Chunks, Response, write_header_lines};
+
+#[derive(Clone)]
+pub enum Question {
+    /// `lines` are Latin-1: the method, the URL, the redirect mode, then header names and values in turn.
+    Fetch {
+        lines: Vec<u8>,
+        body: Option<Bytes>,
+    },
+    ReplyChunk,
+    /// A higher `upload` than before starts the body over, and ends the sending of the one before.
+    UploadChunk {
+        upload: u64,
+    },
+}
+
+/// A failure is no answer: the host reports it to the engine, which ends the attempt.
+pub enum Answer {
+    /// `headers` are names and values in turn.
+    Head {
+        status: u16,
+        redirected_to: Option<String>,
+        headers: Vec<String>,
+    },
+    Chunk(Bytes),
+    End,
+}
+
+pub type Answerer = oneshot::Sender<Answer>;
+
+fn ask(reporter: &Reporter, question: Question) -> oneshot::Receiver<Answer> {
+    let (answerer, answered) = oneshot::channel();
+    reporter.report(Event::Asked(question, answerer));
+    answered
+}
+
+fn unanswered() -> Error {
+    Error::new(ErrorKind::Network, "the exchange was given up")
+}
+
+/// Asks for each chunk while the one before is on its way.
+fn chunks(reporter: Reporter, question: Question) -> Chunks {
+    let next = |(reporter, question, asked): (Reporter, Question, Option<_>)| async move {
+        match asked.unwrap_or_else(|| ask(&reporter, question.clone())).await {
+            Ok(Answer::Chunk(chunk)) => {
+                let asked = Some(ask(&reporter, question.clone()));
+                Ok(Some((chunk, (reporter, question, asked))))
+            }
+            Ok(Answer::End) => Ok(None),
+            Ok(Answer::Head { .. }) | Err(_) => Err(unanswered()),
+        }
+    };
+    stream::try_unfold((reporter, question, None), next).boxed()
+}
+
+pub fn upload(reporter: &Reporter) -> Chunks {
+    static UPLOADS: AtomicU64 = AtomicU64::new(1);
+    let upload = UPLOADS.fetch_add(1, Ordering::Relaxed);
+    chunks(reporter.clone(), Question::UploadChunk { upload })
+}
+
+pub async fn fetch(
+    reporter: &Reporter,
+    hop: &Hop<'_>,
+    headers: HeaderMap,
+    redirect: Redirect,
+) -> Result<Response, Error> {
+    let redirect = match redirect {
+        Redirect::Manual => "manual",
+        // Another `fetch` would take our headers along to wherever it is sent.
+        Redirect::Follow if !hop.has_bound_headers() => "follow",
+        Redirect::Follow | Redirect::Error => "error",
+    };
+    let mut lines = format!("{}\n{}\n{redirect}", hop.method, hop.url).into_bytes();
+    write_header_lines(&mut lines, &headers);
+    let body = if let Body::Bytes(bytes) = &hop.body { Some(bytes.clone()) } else { None };
+
+    let answer = ask(reporter, Question::Fetch { lines, body }).await;
+    let Ok(Answer::Head { status, redirected_to, headers }) = answer else { return Err(unanswered()) };
+    let header = |[name, value]: &[String; 2]| Some((HeaderName::try_from(name).ok()?, latin1_value(value)?));
+    Ok(Response {
+        status: StatusCode::from_u16(status)
+            .map_err(|_| Error::new(ErrorKind::Network, format!("the service's fetch gave the status {status}")))?,
+        headers: headers.as_chunks().0.iter().filter_map(header).collect(),
+        answers_credentials: redirected_to.is_none() && hop.carries_credentials(),
+        redirected_to: redirected_to.and_then(|url| url.parse().ok()),
+        chunks: chunks(reporter.clone(), Question::ReplyChunk),
+        received: 0,
+    })
+}

@@ -1,0 +1,89 @@
+//! The thread that attempts run on. napi-rs's own runtime would start a thread per core at load.
+
+use std::io;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{AbortHandle, AbortRegistration, Abortable};
+use tokio::sync::mpsc;
+
+use super::download::Download;
+use super::error::Error;
+use super::event::Event;
+use super::exchange::Attempt;
+
+/// A DNS look-up cannot be cancelled, and a stuck one must not hold up a worker's exit for long.
+const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
+
+enum Job {
+    Attempt(Attempt, AbortRegistration),
+    CloseFile(Arc<Download>),
+}
+
+pub struct IoThread {
+    // Spawning from outside wakes the runtime with a system call each time; a channel does so once per batch.
+    jobs: mpsc::UnboundedSender<Job>,
+    thread: JoinHandle<()>,
+}
+
+/// Dropping it aborts the attempt.
+pub struct Running(AbortHandle);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+impl IoThread {
+    pub fn start() -> io::Result<Self> {
+        const NAME: &str = "arkme-io";
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_name(NAME).build()?;
+        let (jobs, mut received) = mpsc::unbounded_channel();
+        let take_jobs = async move {
+            while let Some(job) = received.recv().await {
+                match job {
+                    Job::Attempt(attempt, abort) => drop(tokio::spawn(Abortable::new(run(attempt), abort))),
+                    Job::CloseFile(download) => drop(tokio::spawn(async move { download.close().await })),
+                }
+            }
+        };
+        let thread = std::thread::Builder::new().name(NAME.into()).spawn(move || {
+            runtime.block_on(take_jobs);
+            runtime.shutdown_timeout(SHUTDOWN_PATIENCE);
+        })?;
+        Ok(Self { jobs, thread })
+    }
+
+    pub fn run(&self, attempt: Attempt) -> Result<Running, Error> {
+        let (handle, registration) = AbortHandle::new_pair();
+        self.jobs.send(Job::Attempt(attempt, registration)).map_err(|_| Error::panicked().before_sending())?;
+        Ok(Running(handle))
+    }
+
+    /// Freeing the blocks of a large file takes a while, and happens where it is closed.
+    pub fn close_file(&self, download: Arc<Download>) {
+        drop(self.jobs.send(Job::CloseFile(download)));
+    }
+
+    /// Drops every attempt and waits for the thread to end.
+    pub fn stop(self) {
+        drop(self.jobs);
+        drop(self.thread.join());
+    }
+}
+
+async fn run(attempt: Attempt) {
+    let result = AssertUnwindSafe(attempt.run()).catch_unwind().await.unwrap_or_else(|_| Err(Error::panicked()));
+    attempt.reporter.report(result.unwrap_or_else(Event::Failed));
+}
+
+/// For work that would hold up other replies.
+pub async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| Error::panicked())?
+}

@@ -1,0 +1,61 @@
+//! A streamed body on its way to the host, which takes all that has gathered each time it reads.
+
+use std::sync::{Arc, Mutex};
+
+use http::HeaderMap;
+use tokio::sync::Notify;
+
+use super::error::Error;
+use super::event::{Event, lock};
+use super::exchange::Attempt;
+use super::progress::with_progress;
+
+const READ_AHEAD: usize = 1 << 20;
+
+#[derive(Default)]
+pub struct Pipe {
+    unread: Mutex<Vec<u8>>,
+    emptied: Notify,
+}
+
+impl Pipe {
+    pub fn take(&self) -> Vec<u8> {
+        let unread = std::mem::take(&mut *lock(&self.unread));
+        if unread.len() > READ_AHEAD {
+            self.emptied.notify_one();
+        }
+        unread
+    }
+
+    /// Gives how much is unread now.
+    fn push(&self, chunk: &[u8]) -> usize {
+        let mut unread = lock(&self.unread);
+        unread.extend_from_slice(chunk);
+        unread.len()
+    }
+}
+
+pub(super) async fn stream(attempt: &Attempt) -> Result<Event, Error> {
+    let mut response = attempt.send(&HeaderMap::new()).await?;
+    if !response.status.is_success() {
+        return attempt.read_failure(response).await;
+    }
+    let total = response.expected_length(&attempt.request)?;
+    let pipe = Arc::new(Pipe::default());
+    attempt.reporter.report(Event::Opened { head: response.head(), pipe: pipe.clone() });
+
+    with_progress(attempt, total, async move |progress| {
+        while let Some(chunk) = response.next_chunk(&attempt.request).await? {
+            let unread = pipe.push(&chunk);
+            if unread == chunk.len() {
+                attempt.reporter.report(Event::Readable);
+            }
+            progress.send_replace(response.received);
+            if unread > READ_AHEAD {
+                pipe.emptied.notified().await;
+            }
+        }
+        Ok(Event::Transferred { size: response.received })
+    })
+    .await
+}

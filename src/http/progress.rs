@@ -1,0 +1,31 @@
+//! Reports how far a transfer has come: at once after a lull, and then no more often than its interval.
+
+use tokio::sync::watch;
+
+use super::error::Error;
+use super::event::Event;
+use super::exchange::Attempt;
+
+/// Runs `transfer`, which tells the sender each new count of bytes. If it succeeds, the last count is reported.
+pub async fn with_progress<T>(
+    attempt: &Attempt,
+    total: Option<u64>,
+    transfer: impl AsyncFnOnce(&watch::Sender<u64>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let (count, mut counted) = watch::channel(0);
+    let Some(interval) = attempt.request.progress_interval else { return transfer(&count).await };
+    let report = async {
+        while counted.changed().await.is_ok() {
+            attempt.reporter.report(Event::Progress { received: *counted.borrow_and_update(), total });
+            tokio::time::sleep(interval).await;
+        }
+        std::future::pending().await
+    };
+    let output = tokio::select! {
+        biased;
+        never = report => never,
+        result = transfer(&count) => result,
+    }?;
+    attempt.reporter.report(Event::Progress { received: *count.borrow(), total });
+    Ok(output)
+}
