@@ -1,0 +1,494 @@
+/// <reference types="node" />
+/// <reference lib="esnext.disposable" />
+
+// Durations are milliseconds. An option set to `undefined` is absent. A bad or unknown option is a `TypeError` or a
+// `RangeError`, which methods that return a promise reject with and the others throw.
+
+/** Schedules, shares and caches the calls of one host. */
+export declare class Coordinator {
+  constructor(options?: CoordinatorOptions)
+
+  /** Makes an HTTP request and reads its whole reply. A status outside 200–299 rejects with an {@link HttpError}. */
+  request<T = any>(call: Request): Promise<Reply<T>>
+
+  /**
+   * Runs any async function, such as a call of your own client, under the same rules. With a `lane` it takes a slot.
+   * With none it only shares and caches, and the calls that it makes through its context take the slots.
+   */
+  run<T>(call: LeafRun<T>): Promise<T>
+  run<T>(call: CompositeRun<T>): Promise<T>
+
+  /** Gathers the ids asked for together into few loads, and shares and caches each id by itself. */
+  batch<Id, T>(options: Batch<Id, T>): BatchLoader<Id, T>
+
+  /** Streams a reply to a file, which appears whole or not at all. A retry resumes it when the server allows. */
+  download(call: Download): Promise<Downloaded>
+
+  /**
+   * Resolves at the headers, and reads the body at most 1 MiB ahead of you. With a `lane` it holds its slot until the
+   * body has arrived or is cancelled. With none (SSE, model output) it is outside every limit and pause.
+   */
+  stream(call: Stream): Promise<Streamed>
+
+  /**
+   * A `fetch` for ky, openapi-fetch or an SDK, with lanes as for {@link Coordinator.stream}. It adds credentials only
+   * when `scope` is an {@link Account}.
+   */
+  asFetch(defaults?: FetchDefaults): typeof fetch
+
+  /** Ends the current generation, even of the same account, and makes `id` the scope of calls that name none. */
+  login(id: string, credentials?: Credentials): Account
+
+  /** Ends the current generation: its calls reject with `ERR_STALE_ACCOUNT`; its entries and credentials are gone. */
+  logout(): void
+
+  /** The signed-in account. */
+  readonly account: Account | undefined
+
+  /** Ends the generation of a named scope. For the signed-in account's it is {@link Coordinator.logout}. */
+  endScope(scope: string): void
+
+  /**
+   * Drops the entries and cooldowns of every key that begins with those whole parts, or whose first part begins with
+   * that text, in every scope unless one is named. Flights already started still answer their callers, but store
+   * nothing and take no more.
+   */
+  invalidate(key: Key | { startsWith: string }, options?: { scope?: string }): void
+
+  /** Starts nothing at that service, or with none named at any, for `duration` or else until `resume`. */
+  pause(service?: string, duration?: number): void
+
+  /** Ends the pause of that service, or of all, whoever began it. */
+  resume(service?: string): void
+
+  /** Changes limits at once. It grants no free burst and drops no queued call. */
+  configure(limits: LimitChanges): void
+
+  stats(): Stats
+
+  /** Rejects every call, present and later, with `ERR_CLOSED`. An idle coordinator needs no closing. */
+  close(): void
+  [Symbol.dispose](): void
+}
+
+/**
+ * Options with three independent lanes for a media library: `metadata`, `content` and `thumbnails`. They have no rate
+ * limit, room for 1,000,000 queued calls each, and no service ceiling.
+ */
+export declare function mediaPools(options?: MediaPoolOptions): CoordinatorOptions
+
+export interface MediaPoolOptions {
+  /** Calls at once. @default 10 */
+  metadataConcurrency?: number | undefined
+  /** Calls at once. @default 5 */
+  contentConcurrency?: number | undefined
+  /** Calls at once. @default 25 */
+  thumbnailConcurrency?: number | undefined
+}
+
+export interface CoordinatorOptions {
+  /**
+   * Patches the built-in lanes field by field, or adds lanes.
+   *
+   * | Lane | concurrency | startsPerSecond | burst | maxQueued | rank | |
+   * | --- | --: | --: | --: | --: | --: | --- |
+   * | `auth` | 1 | 4 | 4 | 16 | 0 | |
+   * | `write` | 4 | 5 | 8 | 128 | 1 | `mutations` |
+   * | `interactive-read` | 4 | 6 | 10 | 128 | 2 | |
+   * | `background-read` | 2 | 2 | 4 | 256 | 3 | `yields`, `promotesTo: 'interactive-read'` |
+   * | `image` | 4 | 8 | 12 | 256 | 4 | `yields` |
+   * | an added lane | no limit | no limit | one second's starts | 1,024 | 5 | |
+   */
+  lanes?: Record<string, Lane> | undefined
+  /** A service needs declaring only to have settings of its own. */
+  services?: Record<string, Service> | undefined
+  /**
+   * What every service starts from, declared or not.
+   * @default { concurrency: 6, startsPerSecond: 8, burst: 12, maxQueued: 512, reserve: 1 }
+   */
+  defaultService?: (Limits & Pick<Service, 'reserve'>) | undefined
+  cache?: CacheBounds | undefined
+  /** The longest pause that a reply or a `classify` can cause, in milliseconds. @default 60_000 */
+  maxPause?: number | undefined
+  network?: Network | undefined
+  /**
+   * For tests: the time in milliseconds, such as `() => Date.now()` under fake timers. A step back counts as no time.
+   * @default a monotonic clock that counts system sleep
+   */
+  clock?: (() => number) | undefined
+}
+
+/** Each may be `Infinity`. */
+export interface Limits {
+  /** Flights at once; a whole number from 1. */
+  concurrency?: number | undefined
+  /** Over any `t` seconds, attempts stay within `burst + startsPerSecond × t`. Above 0. */
+  startsPerSecond?: number | undefined
+  /** Attempts that may start together after a lull; from 1. */
+  burst?: number | undefined
+  /** Flights that may wait; a whole number from 0. Past it a call displaces a lesser one or gets `ERR_QUEUE_FULL`. */
+  maxQueued?: number | undefined
+}
+
+export interface Lane extends Limits {
+  /** Between lanes that want one service the lower goes first, unless another has been passed over there for 2 s. */
+  rank?: number | undefined
+  /** Leaves each service's `reserve` free, and gives up its places in a full service queue. @default false */
+  yields?: boolean | undefined
+  /** Its calls take no `key` and are never displaced. @default false */
+  mutations?: boolean | undefined
+  /** Shares keys with that lane, and a queued flight moves up to it when a caller from there joins. */
+  promotesTo?: string | undefined
+}
+
+export interface Service extends Limits {
+  /** Slots and tokens that lanes which yield must leave free; never all of them. @default 1 */
+  reserve?: number | undefined
+  /** A `url` that starts with `/` is appended to it, and a call with no `service` whose URL is under it belongs here. */
+  baseUrl?: string | undefined
+  /** Sent only to URLs under `baseUrl`. Credentials and a call's own headers win over them. */
+  headers?: Record<string, string> | undefined
+  /** For each `request` that has none of its own. */
+  decode?: Decoded['decode']
+  /** For each call that has none of its own. */
+  classify?: Call['classify']
+  /**
+   * Sends through this, such as Electron's `net.fetch`, which then sees to connections, cookies and proxies. It is told
+   * to refuse redirects when credentials or `headers` go along.
+   */
+  fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined
+}
+
+export interface LimitChanges {
+  /** Of lanes that exist. */
+  lanes?: Record<string, Limits> | undefined
+  services?: Record<string, Limits> | undefined
+}
+
+/** The least recently used entry goes first. */
+export interface CacheBounds {
+  /** @default 10_000 */
+  maxEntries?: number | undefined
+  /** Of keys, headers and decoded bodies; a `run` value counts by an estimate. @default 64 MiB */
+  maxBytes?: number | undefined
+}
+
+export interface Network {
+  /**
+   * An `http:`, `https:` or `socks5:` URL, which may hold a user name and password, used for everything; or `false`.
+   * @default the system's proxy, except for loopback
+   */
+  proxy?: string | false | undefined
+  /** PEM certificates to trust beside the system's roots and `NODE_EXTRA_CA_CERTS`. */
+  ca?: string | string[] | undefined
+  /** @default 'arkme-coordinator/<version>' */
+  userAgent?: string | undefined
+}
+
+export type Priority = 'visible' | 'ahead' | 'background'
+
+export interface Call {
+  lane: string
+  /** @default for HTTP, the service whose `baseUrl` the URL is under, else its origin; for `run`, none */
+  service?: string | undefined
+  /**
+   * Whose data it is: a name such as `'public'`, or an account, which ties the call to that one generation.
+   * @default the signed-in account, or an anonymous scope
+   */
+  scope?: string | Account | undefined
+  /** Its place within its lane. @default 'visible', or through a context the outer flight's as it changes */
+  priority?: Priority | undefined
+  /**
+   * How many more attempts may follow a retryable failure, after about 250 ms, doubling up to 10 s. Retryable are
+   * network errors, timeouts, 408, 429, 500, 502, 503, 504, and whatever an operation with a lane throws.
+   * @default 0
+   */
+  retry?: number | undefined
+  /**
+   * Milliseconds for one attempt, body included; for a transfer, without progress. Time in the queue does not count:
+   * for a deadline, pass `AbortSignal.timeout()` as `signal`.
+   * @default 30_000; none for `run` and for a `stream` with no lane
+   */
+  timeout?: number | undefined
+  /** Rejects this caller at once with the signal's reason. The work is cancelled when its last caller has left. */
+  signal?: AbortSignal | undefined
+  /** Invalidated before the caller resumes, however the call ends, and again if the work ends later. */
+  invalidates?: readonly Key[] | undefined
+  /** What diagnostics call it. Put nothing secret here. */
+  label?: string | undefined
+  /** Sees each failed attempt, and overrules the defaults with the fields that it returns. It cannot be async. */
+  classify?: ((error: any) => Verdict | undefined | void) | undefined
+}
+
+export interface Verdict {
+  /** Milliseconds to pause the whole service, up to `maxPause`. @default `Retry-After` or 5_000 on a 429 or 503, else 0 */
+  pause?: number | undefined
+  /** Whether `retry` and `staleIfError` apply. */
+  retryable?: boolean | undefined
+  /** Whether `cooldown` applies. @default true, but for refusals and 401s */
+  remember?: boolean | undefined
+  /** Whether to refresh the credentials and send once more. @default true on a 401 */
+  unauthorized?: boolean | undefined
+}
+
+export interface Cached {
+  /**
+   * Calls with equal keys share one flight and one entry, if their scope, service and lane are the same too. The URL is
+   * no part of it. Not allowed on a `mutations` lane, or with PUT, PATCH or DELETE.
+   */
+  key?: Key | undefined
+  /** Milliseconds. An entry is served while younger than both its own `ttl` and this call's. @default 0: join only */
+  ttl?: number | undefined
+  /** Skips the cache and any cooldown, joins only a flight that has not started, and replaces the entry. @default false */
+  fresh?: boolean | undefined
+  /** With `false`, callers get one value by reference, which none of them should change. @default true */
+  copy?: boolean | undefined
+  /** For this many milliseconds past `ttl`, gives the old value at once and refreshes it in the background. @default 0 */
+  staleWhileRevalidate?: number | undefined
+  /** For this many milliseconds past `ttl`, gives the old value in place of a retryable failure. @default 0 */
+  staleIfError?: number | undefined
+  /** For 90 to 100% of this many milliseconds, gives a failure again to the key's calls, with no start. @default 0 */
+  cooldown?: number | undefined
+}
+
+/** `'a'` is `['a']`. Arrays are ordered; object fields and `Set` members are not, and `undefined` fields are absent. */
+export type Key = string | readonly KeyPart[]
+export type KeyPart =
+  | string
+  | number
+  | bigint
+  | boolean
+  | null
+  | readonly KeyPart[]
+  | ReadonlySet<KeyPart>
+  | { readonly [name: string]: KeyPart | undefined }
+
+export interface Http {
+  /** A whole URL, or a path that starts with `/` for the service's `baseUrl`. */
+  url: string | URL
+  /** @default 'GET', or 'POST' with `json` or `body` */
+  method?: string | undefined
+  /** Added to the URL. An array repeats the name, a `Date` is ISO 8601, and `undefined` and `null` are left out. */
+  query?: Record<string, unknown> | URLSearchParams | undefined
+  headers?: RequestInit['headers'] | Record<string, string | undefined>
+  /** Sent as `application/json`, with a `bigint` as a bare number. */
+  json?: unknown
+  /** A `Blob` or `FormData` is streamed, and read again for each send. */
+  body?: string | Uint8Array | URLSearchParams | FormData | Blob | undefined
+  /** The most decoded bytes that the reply's body may have. @default 64 MiB for `request`; none for transfers */
+  maxBytes?: number | undefined
+  /** @default 'follow' */
+  redirect?: 'follow' | 'error' | undefined
+}
+
+export interface Decoded {
+  /**
+   * In JSON, an integer beyond 2^53 that fits 64 bits is a `bigint`. Bytes are a `Buffer`.
+   * @default by `Content-Type`: JSON, a string for `text/*`, else bytes; `undefined` for an empty body
+   */
+  as?: 'json' | 'text' | 'bytes' | undefined
+  /** Sees each 2xx reply, cached ones too, and gives `data`. If it throws, the reply is a failure and is not cached. */
+  decode?: ((reply: Reply<any>) => unknown) | undefined
+}
+
+export interface Progress {
+  /** Called a few times a second, and always at the end. `total` is absent when the server does not say. */
+  onProgress?: ((progress: { received: number; total?: number }) => void) | undefined
+}
+
+export interface Request extends Call, Cached, Http, Decoded {}
+
+export interface Reply<T> {
+  data: T
+  status: number
+  headers: Headers
+  source: 'network' | 'joined' | 'cache' | 'stale'
+}
+
+export interface LeafContext {
+  /** Aborts when the attempt times out or nobody wants it any more. Its slot is held until the operation ends. */
+  readonly signal: AbortSignal
+  /** From 1. */
+  readonly attempt: number
+}
+
+/** Calls made through it take on the outer call's scope, generation, cancellation and priority. */
+export interface Context extends LeafContext {
+  readonly request: Coordinator['request']
+  readonly run: Coordinator['run']
+}
+
+/** Holds a slot, and so may not wait for another: its context has no `request` or `run`. */
+export interface LeafRun<T> extends Call, Cached {
+  operation(context: LeafContext): T | PromiseLike<T>
+}
+
+export interface CompositeRun<T> extends Omit<Call, 'lane'>, Cached {
+  lane?: undefined
+  operation(context: Context): T | PromiseLike<T>
+}
+
+export type Run<T> = LeafRun<T> | CompositeRun<T>
+
+export interface Batch<Id, T> {
+  /** Each member is shared, cached and invalidated as `[...key, id]`. */
+  key: Key
+  /** @default the account that is signed in when an id is asked for */
+  scope?: string | undefined
+  /** Milliseconds, also for ids found absent. @default 0: join only */
+  ttl?: number | undefined
+  /** Milliseconds for which the ids of a failed load get its error. @default 0 */
+  cooldown?: number | undefined
+  /** Ids to a load. @default 50 */
+  maxSize?: number | undefined
+  /** Milliseconds to gather for, from the first id. @default 0: this tick */
+  window?: number | undefined
+  /** Gets sorted, distinct ids that are neither cached nor in flight. One that it leaves out is absent. */
+  load(ids: Id[], context: Context): PromiseLike<Map<Id, T>> | Map<Id, T>
+}
+
+export interface BatchLoader<Id, T> {
+  get(id: Id, options?: Member): Promise<T | undefined>
+  /** In the order asked, without the absent. */
+  getMany(ids: Iterable<Id>, options?: Member): Promise<Map<Id, T>>
+}
+
+export interface Member extends Pick<Call, 'signal' | 'priority'>, Pick<Cached, 'fresh'> {}
+
+export interface Download extends Call, Http, Progress {
+  /** The file to write, in a folder that exists. One already there is replaced only on success. */
+  to: string
+  /** Downloads with equal keys and the same `to` share one flight. Nothing is cached. */
+  key?: Key | undefined
+}
+
+export interface Downloaded {
+  /** `to`, made absolute. */
+  path: string
+  bytes: number
+}
+
+export interface Stream extends Omit<Call, 'lane'>, Http, Progress {
+  lane?: string | undefined
+}
+
+export interface Streamed {
+  status: number
+  headers: Headers
+  body: ReadableStream<Uint8Array>
+}
+
+export interface FetchDefaults extends Pick<Stream, 'lane' | 'service' | 'scope' | 'priority'> {}
+
+export interface Credentials {
+  /** The headers go only to URLs under the `baseUrl` of these services. */
+  services: readonly string[]
+  /** Added at each start to calls in the account's scope. A call's own header of the same name wins. */
+  headers: Record<string, string>
+  /**
+   * Gives new headers in place of the old. It runs once for all the calls that got a 401, which wait up to 90 s and are
+   * then sent once more. Make its own requests through its context. After a failure it is not tried for 2 s.
+   */
+  refresh?: ((context: Context) => PromiseLike<Record<string, string>> | Record<string, string>) | undefined
+}
+
+/** One generation of one account. */
+export interface Account {
+  readonly id: string
+  /** Aborts when the generation ends. */
+  readonly signal: AbortSignal
+  /** Replaces the headers for every later start. It does nothing once the generation has ended. */
+  update(headers: Record<string, string>): void
+  /** Starts the refresh or joins the one under way, for hosts whose own client meets a 401 inside `run`. */
+  refresh(): Promise<void>
+}
+
+export interface Stats {
+  /** Counts flights, not callers. */
+  lanes: Record<string, { running: number; queued: number }>
+  /** `pausedFor` is milliseconds. Past 1,024 services, idle ones that were not declared are forgotten. */
+  services: Record<string, { running: number; queued: number; pausedFor: number }>
+  traffic: Traffic[]
+  cache: { entries: number; bytes: number }
+}
+
+/** Totals for one lane at one service. */
+export interface Traffic {
+  lane?: string
+  service?: string
+  /** Attempts, retries included. */
+  started: number
+  joined: number
+  cacheHits: number
+  cooldownSkips: number
+  /** Calls rejected because their generation ended. */
+  staleDropped: number
+  /** Calls refused or displaced. */
+  queueRejected: number
+  /** Attempts after the first. */
+  retried: number
+}
+
+export type ErrorCode =
+  | 'ERR_QUEUE_FULL'
+  | 'ERR_STALE_ACCOUNT'
+  | 'ERR_HTTP'
+  | 'ERR_TIMEOUT'
+  | 'ERR_NETWORK'
+  | 'ERR_BODY_TOO_LARGE'
+  | 'ERR_DECODE'
+  | 'ERR_REDIRECT'
+  | 'ERR_FILE'
+  | 'ERR_CLOSED'
+  | 'ERR_INTERNAL'
+
+/** Its message holds no query, header value, key or account id. */
+export declare class CoordinatorError extends Error {
+  constructor(code: ErrorCode, message: string, options?: { sent?: boolean; cause?: unknown })
+  readonly code: ErrorCode
+  /** `false` only when the work certainly never left, so that a write cannot have happened. */
+  readonly sent: boolean
+}
+
+export declare class HttpError extends CoordinatorError {
+  constructor(reply: { status: number; headers: Headers; data?: unknown; retryAfter?: number })
+  readonly status: number
+  readonly headers: Headers
+  /** The body, read by its `Content-Type`; broken JSON is left as text. */
+  readonly data: unknown
+  /** What `Retry-After` asked for, in milliseconds. */
+  readonly retryAfter?: number
+}
+
+/** What held a flight in its queue. */
+export type Blocker = 'lane-slot' | 'lane-rate' | 'service-slot' | 'service-rate' | 'reserve' | 'pause'
+
+/** A message on the `node:diagnostics_channel` named `'arkme-coordinator'`. It holds no key, URL, header or scope. */
+export type CoordinatorEvent = {
+  /** Which coordinator of this thread, from 1. */
+  coordinator: number
+  /** `performance.now()` when it happened. */
+  time: number
+  lane?: string
+  service?: string
+  label?: string
+} & (
+  | { type: 'queued'; flight: number; waitingOn: Blocker }
+  /** `waitedOn` is what held it back for longest. */
+  | { type: 'started'; flight: number; attempt: number; waited: number; waitedOn?: Blocker }
+  | { type: 'joined'; flight: number }
+  /** An attempt failed, and another follows after `delay` or after a refresh. */
+  | { type: 'retried'; flight: number; delay: number }
+  | {
+      type: 'settled'
+      flight: number
+      outcome: 'success' | 'failure' | 'aborted' | 'displaced' | 'stale-account' | 'closed'
+    }
+  | { type: 'refused' }
+  | { type: 'cache-hit'; stale: boolean }
+  /** With no `service`, of all. */
+  | { type: 'pause'; duration: number }
+  | { type: 'resume' }
+  /** A login, a logout or an `endScope`. */
+  | { type: 'scope-ended' }
+)

@@ -1,0 +1,82 @@
+import type * as api from '../../index.js'
+import { Flag, Form } from '../addon.js'
+import { postCall } from '../call-options.js'
+import { checkChoice, OptionNames } from '../check.js'
+import type { Driver } from '../driver.js'
+import { HttpError } from '../errors.js'
+import { bodyFrom } from './body.js'
+import { redirectedTo, replyHeaders } from './headers.js'
+import { failedReplies, openStream } from './stream.js'
+
+const DEFAULTS = new OptionNames(['lane', 'service', 'scope', 'priority'])
+const REDIRECTS = ['follow', 'error', 'manual']
+const BODILESS_STATUSES = [101, 103, 204, 205, 304]
+
+export function asFetch(driver: Driver, given: api.FetchDefaults): typeof fetch {
+  DEFAULTS.check('the defaults of asFetch', given)
+  const { lane, service, scope, priority } = given
+  // Posted and never submitted, so that a bad default shows here and not on first use.
+  postCall(driver, { lane, service, scope, priority }, Form.Fetch, 0, Infinity, undefined)
+  // An SDK retries by itself, and a retry made after a login must not go out as the next user.
+  const credentials = typeof scope === 'object' ? 0 : Flag.NoCredentials
+
+  return async (input, init) => {
+    const base = typeof input === 'object' && input !== null && 'url' in input ? input : undefined
+    const url = base?.url ?? String(input)
+    const method = init?.method ?? base?.method ?? 'GET'
+    const headers = init?.headers === undefined ? base?.headers : new Headers(init.headers)
+    const signal = init?.signal === undefined ? base?.signal : (init.signal ?? undefined)
+    const mode = REDIRECTS[checkChoice('redirect', init?.redirect ?? base?.redirect, REDIRECTS)]
+    const redirect = mode === 'error' ? mode : undefined
+
+    let body: unknown = init?.body ?? base?.body ?? undefined
+    if (body !== undefined && bodyFrom(body) === undefined) {
+      // A stream can be read only once, and a refresh or a redirect may need the body again.
+      const { mark, scope: current } = driver
+      body = await new Response(body as ReadableStream).arrayBuffer()
+      const ended = mark.errorSince(typeof scope === 'object' ? scope.id : (scope ?? current), false)
+      if (ended !== undefined) throw ended
+    }
+
+    const present = (status: number, head: string, content: ReadableStream<Uint8Array> | Uint8Array | undefined) => {
+      const isBodiless = BODILESS_STATUSES.includes(status) || method.toUpperCase() === 'HEAD'
+      return makeResponse(url, status, head, isBodiless ? undefined : content)
+    }
+    const options = { lane, service, scope, priority, url, method, headers, signal, redirect, body } as api.Stream
+    try {
+      return await openStream(
+        driver,
+        options,
+        Form.Fetch,
+        credentials | (mode === 'manual' ? Flag.RedirectManual : 0),
+        present,
+      )
+    } catch (error) {
+      const failed = error instanceof HttpError && failedReplies.get(error)
+      if (!failed) throw error
+      return present(error.status, failed.head, failed.bytes)
+    }
+  }
+}
+
+function makeResponse(
+  url: string,
+  status: number,
+  head: string,
+  body: ReadableStream | Uint8Array | undefined,
+): Response {
+  // Loaded late: most hosts never need it.
+  const statusText = (require('node:http') as typeof import('node:http')).STATUS_CODES[status]
+  const response = new Response(body, { status, statusText, headers: replyHeaders(head) })
+  const redirected = redirectedTo(head)
+  return withOrigin(response, redirected || url, redirected !== '')
+}
+
+/** The constructor of `Response` cannot set these, and `clone` does not know of them. */
+function withOrigin(response: Response, url: string, redirected: boolean): Response {
+  return Object.defineProperties(response, {
+    url: { value: url },
+    redirected: { value: redirected },
+    clone: { value: () => withOrigin(Response.prototype.clone.call(response), url, redirected) },
+  })
+}

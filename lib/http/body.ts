@@ -1,0 +1,56 @@
+import { isAnyArrayBuffer } from 'node:util/types'
+import type * as api from '../../index.js'
+import { kindOf, wrongType } from '../check.js'
+import { stringify } from './json.js'
+
+/** Either `content`, which is handed over whole, or an `upload`, which is read anew for each send. */
+export interface Body {
+  content?: string | Uint8Array
+  upload?: Blob
+  type?: string
+}
+
+const NO_BODY: Body = {}
+
+export function readBody({ json, body }: api.Http): Body {
+  if (body === undefined || body === null)
+    return json === undefined ? NO_BODY : { content: stringify(json), type: 'application/json' }
+  if (json !== undefined) throw new TypeError('json and body cannot both be given')
+  const read = bodyFrom(body)
+  if (read !== undefined) return read
+  throw wrongType(
+    'body',
+    'a string, Uint8Array, URLSearchParams, FormData or Blob (for an object, use json)',
+    kindOf(body),
+  )
+}
+
+export function bodyFrom(body: unknown): Body | undefined {
+  if (typeof body === 'string') return { content: body, type: 'text/plain;charset=UTF-8' }
+  if (ArrayBuffer.isView(body)) return { content: new Uint8Array(body.buffer, body.byteOffset, body.byteLength) }
+  if (isAnyArrayBuffer(body)) return { content: new Uint8Array(body) }
+  if (body instanceof URLSearchParams) {
+    return { content: body.toString(), type: 'application/x-www-form-urlencoded;charset=UTF-8' }
+  }
+  // By tag, so that the FormData of the undici package counts too.
+  const tag = (body as { [Symbol.toStringTag]?: string })[Symbol.toStringTag]
+  const upload = tag === 'FormData' ? multipart(body as FormData) : body instanceof Blob ? body : undefined
+  return upload && { upload, type: upload.type || undefined }
+}
+
+/**
+ * The HTML standard's multipart/form-data, as a Blob that refers to the files without reading them. `Response` can
+ * encode a form, but gives neither its length nor a second reading of it.
+ */
+function multipart(form: FormData): Blob {
+  const boundary = `arkme-${crypto.randomUUID()}`
+  const crlf = (text: string) => text.replace(/\r\n|\r|\n/g, '\r\n')
+  const quote = (text: string) => `"${text.replace(/["\r\n]/g, encodeURIComponent)}"`
+  const parts = [...form].flatMap(([name, value]) => {
+    const start = `--${boundary}\r\nContent-Disposition: form-data; name=${quote(crlf(name))}`
+    if (typeof value === 'string') return [`${start}\r\n\r\n${crlf(value)}\r\n`]
+    const type = value.type || 'application/octet-stream'
+    return [`${start}; filename=${quote(value.name)}\r\nContent-Type: ${type}\r\n\r\n`, value, '\r\n']
+  })
+  return new Blob([...parts, `--${boundary}--\r\n`], { type: `multipart/form-data; boundary=${boundary}` })
+}

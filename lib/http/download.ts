@@ -1,0 +1,60 @@
+import { resolve, sep } from 'node:path'
+import type * as api from '../../index.js'
+import { EventKind, Form, Slot } from '../addon.js'
+import { CALL_OPTIONS } from '../call-options.js'
+import { checkFunction, OptionNames, requireText } from '../check.js'
+import type { Driver } from '../driver.js'
+import { CoordinatorError } from '../errors.js'
+import { addon, host, numbers } from '../mailbox.js'
+import { assertWithin } from './exchange.js'
+import { DEFAULT_TIMEOUT, HTTP_OPTIONS, type Submitted, submitHttp } from './submit.js'
+import { Transfer, TransferCall } from './transfer.js'
+
+const OPTIONS = new OptionNames([...CALL_OPTIONS, ...HTTP_OPTIONS, 'onProgress', 'to', 'key'])
+let isWatchingExit = false
+
+export function download(driver: Driver, options: api.Download): Promise<api.Downloaded> {
+  OPTIONS.check('the options of download', options)
+  checkFunction('onProgress', options.onProgress)
+  const given = requireText('to', options.to)
+  if (given.includes('\0')) throw new TypeError('to must be a path without a null character')
+  // Resolving would drop the slash, and make a file where a folder was meant.
+  if (given.endsWith('/') || given.endsWith(sep)) {
+    const cause = Object.assign(new Error('EISDIR'), { code: 'EISDIR' })
+    throw new CoordinatorError('ERR_FILE', 'the download cannot be saved: `to` is a folder', { sent: false, cause })
+  }
+  const to = resolve(given)
+  if (!isWatchingExit) process.once('exit', () => addon.abandonAll(host))
+  isWatchingExit = true
+  return submitHttp(
+    driver,
+    options,
+    { form: Form.Download, flags: 0, timeout: DEFAULT_TIMEOUT, maxBytes: Infinity, needsLane: true, to },
+    (submitted) => new DownloadCall(submitted, options, to),
+    (submitted, call) => new Download(submitted, options, call),
+  )
+}
+
+class DownloadCall extends TransferCall {
+  readonly #path: string
+  readonly #maxBytes: number
+
+  constructor(submitted: Submitted, options: api.Download, path: string) {
+    super(submitted, options)
+    this.#path = path
+    this.#maxBytes = submitted.maxBytes
+  }
+
+  protected override accept(bytes: unknown): void {
+    assertWithin(bytes as number, this.#maxBytes)
+    this.resolve({ path: this.#path, bytes })
+  }
+}
+
+class Download extends Transfer {
+  override receive(event: EventKind): void {
+    // The file has just taken its name, so none of the host's code may run before the callers resolve.
+    if (event === EventKind.Transferred) this.succeed(numbers[Slot.Size], 0)
+    else super.receive(event)
+  }
+}

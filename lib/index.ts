@@ -1,0 +1,14 @@
+import type * as api from '../index.js'
+import { Coordinator } from './coordinator.js'
+import { CoordinatorError, HttpError } from './errors.js'
+import { mediaPools } from './media-pools.js'
+
+export { Coordinator, CoordinatorError, HttpError, mediaPools }
+
+// index.d.ts is written by hand; the type checker fails here when it and this module disagree.
+export type Extends<Actual extends Declared, Declared> = Actual
+export type Conformance = [
+  Extends<typeof import('./index.js'), typeof api>,
+  Extends<keyof typeof import('./index.js'), keyof typeof api>,
+  Extends<keyof Coordinator, keyof api.Coordinator>,
+]

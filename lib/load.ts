@@ -1,0 +1,72 @@
+// The work behind a batch: one call of `load`, whose result settles each of its members.
+
+import type { AsyncResource } from 'node:async_hooks'
+import { isMap } from 'node:util/types'
+import type * as api from '../index.js'
+import { kindOf, wrongType } from './check.js'
+import type { Driver } from './driver.js'
+import type { ScopeName } from './endings.js'
+import { Flight } from './flight.js'
+import { Operation } from './operation.js'
+import { SharedValue } from './shared-value.js'
+
+export interface Loader {
+  load(ids: unknown[], context: api.Context): unknown
+  readonly scope: ScopeName
+  readonly resource: AsyncResource
+}
+
+export class Member extends Flight {
+  readonly memberId: unknown
+  readonly #loader: Loader
+
+  constructor(driver: Driver, loader: Loader, memberId: unknown) {
+    super(driver, undefined)
+    this.memberId = memberId
+    this.#loader = loader
+  }
+
+  override makeLoad(): Flight {
+    return new Load(this.driver, this.#loader)
+  }
+}
+
+class Load extends Operation {
+  readonly #loader: Loader
+  readonly #members: Member[] = []
+
+  constructor(driver: Driver, loader: Loader) {
+    super(driver, loader.resource, loader.scope, false, 'batch')
+    this.#loader = loader
+  }
+
+  override carry(member: Flight): void {
+    this.#members.push(member as Member)
+  }
+
+  protected perform(context: api.Context): unknown {
+    const ids = this.#members.map((member) => member.memberId)
+    return this.#loader.load(ids, context)
+  }
+
+  protected complete(found: unknown): void {
+    if (!isMap(found)) throw wrongType('the result of load', 'a Map from id to value', kindOf(found))
+    const values = this.#members.map((member) => new SharedValue(valueOf(found, member.memberId), true))
+    this.succeed(undefined, 0)
+    values.forEach((value, index) => this.#members[index]!.succeed(value, value.bytes))
+  }
+
+  override fail(error: unknown): void {
+    super.fail(error)
+    for (const member of this.#members) member.fail(error)
+  }
+}
+
+/** Ids that went through JSON often come back as the other type, and would all be cached as absent. */
+function valueOf(found: ReadonlyMap<unknown, unknown>, id: unknown): unknown {
+  const value = found.get(id)
+  if (value !== undefined || typeof id === 'object' || found.has(id)) return value
+  const twin = typeof id === 'string' ? Number(id) : String(id)
+  if (String(twin) !== String(id) || !found.has(twin)) return undefined
+  throw wrongType('each id in the result of load', `${kindOf(id)}, as it was asked for`, kindOf(twin))
+}

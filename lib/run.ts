@@ -1,0 +1,78 @@
+import { AsyncResource } from 'node:async_hooks'
+import type * as api from '../index.js'
+import { Flag, Form, OutcomeKind } from './addon.js'
+import { CACHED_OPTIONS, CALL_OPTIONS, type Outer, postCall, refuseAborted } from './call-options.js'
+import { Call } from './call.js'
+import { checkSignal, OptionNames, requireFunction } from './check.js'
+import type { Driver } from './driver.js'
+import type { ScopeName } from './endings.js'
+import { Operation } from './operation.js'
+import { SharedValue } from './shared-value.js'
+
+const OPTIONS = new OptionNames([...CALL_OPTIONS, ...CACHED_OPTIONS, 'operation'])
+
+export function run<T>(driver: Driver, options: api.Run<T>, outer: Outer | undefined): Promise<T> {
+  OPTIONS.check('the options of run', options)
+  requireFunction('operation', options.operation)
+  const signal = checkSignal(options.signal)
+  const serviceClassify =
+    options.service === undefined ? undefined : driver.servicesByName.get(options.service)?.classify
+  const scope = postCall(
+    driver,
+    options,
+    Form.Run,
+    serviceClassify === undefined ? 0 : Flag.Classified,
+    Infinity,
+    outer,
+  )
+  if (signal?.aborted) return refuseAborted(driver, options)
+
+  const outcome = driver.submit()
+  const isCopied = options.copy !== false
+  if (outcome === OutcomeKind.Cached) return Promise.resolve((driver.takeHit() as SharedValue).take(isCopied) as T)
+
+  const call =
+    options.key === undefined ? new Call(driver, scope, signal) : new KeyedCall(driver, scope, signal, isCopied)
+  const promise = call.promise<T>()
+  const work = driver.needsWork(outcome)
+    ? new Run(driver, scope, options, options.classify ?? serviceClassify)
+    : undefined
+  driver.follow(outcome, call, work)
+  return promise
+}
+
+class KeyedCall extends Call {
+  readonly #isCopied: boolean
+
+  constructor(driver: Driver, scope: ScopeName, signal: AbortSignal | undefined, isCopied: boolean) {
+    super(driver, scope, signal)
+    this.#isCopied = isCopied
+  }
+
+  protected override accept(value: unknown): void {
+    this.resolve((value as SharedValue).take(this.#isCopied))
+  }
+}
+
+class Run extends Operation {
+  readonly #operation: (context: api.Context) => unknown
+  readonly #isKeyed: boolean
+  readonly #isCopied: boolean
+
+  constructor(driver: Driver, scope: ScopeName, options: api.Run<unknown>, classify: api.Call['classify']) {
+    super(driver, new AsyncResource('arkme.run'), scope, options.lane !== undefined, options.label, classify)
+    this.#operation = options.operation
+    this.#isKeyed = options.key !== undefined
+    this.#isCopied = options.copy !== false
+  }
+
+  protected perform(context: api.Context): unknown {
+    return this.#operation.call(undefined, context)
+  }
+
+  protected complete(result: unknown): void {
+    if (!this.#isKeyed) return this.succeed(result, 0)
+    const shared = new SharedValue(result, this.#isCopied)
+    this.succeed(shared, shared.bytes)
+  }
+}

@@ -1,0 +1,27 @@
+// Builds the release addon and the JavaScript entry points, installing the build tools first if they are missing.
+// With `--js` it leaves the addon as it is.
+
+import { execFileSync, execSync } from 'node:child_process'
+import { existsSync, rmSync } from 'node:fs'
+import { fileURLToPath } from 'node:url'
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)))
+
+// Tools print to stderr, since `npm pack` and `npm start` have results of their own for stdout.
+const stdio = ['ignore', 2, 2]
+const node = (...args) => execFileSync(process.execPath, args, { stdio })
+
+if (!existsSync('node_modules/@napi-rs/cli')) execSync('npm ci --ignore-scripts --include=dev', { stdio })
+
+if (!process.argv.includes('--js')) {
+  const flags = ['--release', '--platform', '--no-js', '--const-enum', '--dts', 'lib/addon.d.ts', '--output-dir', '.']
+  node('node_modules/@napi-rs/cli/dist/cli.js', 'build', ...flags)
+}
+
+// tsc, and not esbuild, writes the addon's enums into the code as numbers. One file then loads faster than many.
+rmSync('build', { recursive: true, force: true })
+node('node_modules/typescript/bin/tsc')
+const { build } = await import('esbuild')
+const shared = { bundle: true, platform: 'node', target: 'node20', outdir: 'dist', logLevel: 'warning' }
+await build({ ...shared, entryPoints: ['build/index.js'] })
+await build({ ...shared, entryPoints: ['build/arkme.js'], external: ['./index.js'] })

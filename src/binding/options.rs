@@ -1,0 +1,181 @@
+//! Making a coordinator, from options whose types and ranges lib/ has checked.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use napi::Result;
+use napi::bindgen_prelude::{Either, External};
+use napi_derive::napi;
+
+use super::clock::Clock;
+use super::coordinator::{Coordinator, Parcels, Registration};
+use super::exchanges::Exchanges;
+use super::host::Host;
+use crate::engine::config::{Config, LimitsPatch, ServiceConfig};
+use crate::engine::route::BoundHeaders;
+use crate::engine::{Engine, Span};
+use crate::http::{BadRequest, Network, Proxy, Service, Services, parse_base_url, parse_certificates, parse_headers};
+
+/// Roughly what a coordinator with a few connections holds outside V8's sight, so that V8 troubles to collect it.
+const NATIVE_BYTES: usize = 64 << 10;
+
+#[napi(object, object_to_js = false)]
+pub struct LimitOptions {
+    pub concurrency: Option<f64>,
+    pub starts_per_second: Option<f64>,
+    pub burst: Option<f64>,
+    pub max_queued: Option<f64>,
+}
+
+#[napi(object, object_to_js = false)]
+pub struct LaneOptions {
+    pub name: String,
+    pub limits: LimitOptions,
+    pub rank: Option<f64>,
+    pub yields: Option<bool>,
+    pub mutations: Option<bool>,
+    pub promotes_to: Option<String>,
+}
+
+#[napi(object, object_to_js = false)]
+pub struct CeilingOptions {
+    pub limits: LimitOptions,
+    pub reserve: Option<f64>,
+}
+
+#[napi(object, object_to_js = false)]
+pub struct ServiceOptions {
+    pub name: String,
+    pub ceiling: CeilingOptions,
+    pub base_url: Option<String>,
+    /// Names and values in turn.
+    pub headers: Option<Vec<String>>,
+    pub has_classify: bool,
+    pub has_fetch: bool,
+}
+
+#[napi(object, object_to_js = false)]
+pub struct NetworkOptions {
+    pub proxy: Option<Either<String, bool>>,
+    pub ca: Vec<String>,
+    pub extra_ca_file: Option<String>,
+    pub user_agent: Option<String>,
+}
+
+#[napi(object, object_to_js = false)]
+pub struct Options {
+    pub lanes: Vec<LaneOptions>,
+    pub services: Vec<ServiceOptions>,
+    pub default_service: CeilingOptions,
+    pub max_entries: Option<f64>,
+    pub max_bytes: Option<f64>,
+    pub max_pause: Option<f64>,
+    pub network: NetworkOptions,
+    pub has_clock: bool,
+}
+
+#[napi(object, object_from_js = false)]
+pub struct LaneInfo {
+    pub name: String,
+    pub mutations: bool,
+}
+
+#[napi(object, object_from_js = false)]
+pub struct Created {
+    pub handle: u32,
+    /// The native coordinator lives for as long as this is held.
+    #[napi(ts_type = "object")]
+    pub registration: External<Registration>,
+    /// In the order of their numbers.
+    pub lanes: Vec<LaneInfo>,
+}
+
+#[napi(catch_unwind)]
+pub fn create(#[napi(ts_arg_type = "Host")] host: &External<Rc<Host>>, options: Options) -> Result<Created> {
+    let config = read_config(&options)?;
+    let engine = Engine::new(&config, fastrand::u64(..)).map_err(|error| BadRequest(error.to_string()))?;
+    let (services, network) = (read_services(options.services)?, read_network(options.network)?);
+    let registration = Registration::new(|handle| Coordinator {
+        host: Rc::clone(host),
+        engine,
+        clock: Clock::new(options.has_clock),
+        services,
+        exchanges: Exchanges::new(Rc::clone(host), handle, network),
+        parcels: Parcels::default(),
+        is_collecting: false,
+        is_pending: false,
+    });
+    Ok(Created {
+        handle: registration.0,
+        registration: External::new_with_size_hint(registration, NATIVE_BYTES),
+        lanes: config.lanes.into_iter().map(|lane| LaneInfo { name: lane.name, mutations: lane.mutations }).collect(),
+    })
+}
+
+/// Infinity becomes the largest count.
+fn count(number: Option<f64>) -> Option<usize> {
+    number.map(|number| number as usize)
+}
+
+impl LimitOptions {
+    pub(super) fn patch(&self) -> LimitsPatch {
+        let (concurrency, max_queued) = (count(self.concurrency), count(self.max_queued));
+        LimitsPatch { concurrency, starts_per_second: self.starts_per_second, burst: self.burst, max_queued }
+    }
+}
+
+impl CeilingOptions {
+    fn over(&self, mut config: ServiceConfig) -> ServiceConfig {
+        config.limits.patch(self.limits.patch());
+        config.reserve = count(self.reserve).unwrap_or(config.reserve);
+        config
+    }
+}
+
+fn read_config(options: &Options) -> Result<Config> {
+    let mut config = Config::default();
+    for given in &options.lanes {
+        let lane = config.lane_mut(&given.name);
+        lane.limits.patch(given.limits.patch());
+        lane.rank = given.rank.unwrap_or(lane.rank);
+        lane.yields = given.yields.unwrap_or(lane.yields);
+        lane.mutations = given.mutations.unwrap_or(lane.mutations);
+    }
+    for LaneOptions { name, promotes_to, .. } in &options.lanes {
+        let Some(target) = promotes_to else { continue };
+        let unknown = || BadRequest(format!("lanes.{name}.promotesTo must name a lane; got {target:?}"));
+        config.lane_mut(name).promotes_to = Some(config.find_lane(target).ok_or_else(unknown)?);
+    }
+    config.default_service = options.default_service.over(config.default_service);
+    config.services =
+        options.services.iter().map(|given| (given.name.clone(), given.ceiling.over(config.default_service))).collect();
+    config.cache.max_entries = count(options.max_entries).unwrap_or(config.cache.max_entries);
+    config.cache.max_bytes = count(options.max_bytes).unwrap_or(config.cache.max_bytes);
+    config.max_pause = options.max_pause.map_or(config.max_pause, Span::from_millis);
+    Ok(config)
+}
+
+fn read_services(options: Vec<ServiceOptions>) -> Result<Services> {
+    let mut services = Services::default();
+    for (index, ServiceOptions { name, base_url, headers, has_classify, has_fetch, .. }) in (0..).zip(options) {
+        let base = base_url.map(|url| parse_base_url(&format!("services.{name}.baseUrl"), &url)).transpose()?;
+        let headers = headers.map(|pairs| parse_headers(&format!("services.{name}.headers"), &pairs)).transpose()?;
+        let headers = headers.map(|headers| Arc::new(BoundHeaders { bases: base.iter().cloned().collect(), headers }));
+        services.declare(Service { index, name, base, headers, has_classify, has_fetch });
+    }
+    Ok(services)
+}
+
+fn read_network(options: NetworkOptions) -> Result<Network> {
+    let proxy = match options.proxy {
+        None => Proxy::System,
+        Some(Either::A(url)) => Proxy::parse(&url)?,
+        Some(Either::B(_)) => Proxy::None,
+    };
+    let mut network = Network::new(proxy, options.user_agent.as_deref())?;
+    network.roots.file = options.extra_ca_file.map(Into::into);
+    for pem in options.ca {
+        network.roots.certificates.extend(parse_certificates("network.ca", &pem)?);
+    }
+    Ok(network)
+}
