@@ -1,0 +1,65 @@
+// Results as a Markdown table, and the part of docs/performance.md that holds them.
+
+import { readFileSync, writeFileSync } from 'node:fs'
+import { cpus, totalmem } from 'node:os'
+import { chart } from './chart.mjs'
+
+const PEERS = [
+  'undici',
+  'lru-cache',
+  'p-queue',
+  'async-cache-dedupe',
+  'dataloader',
+  'bottleneck',
+  '@tanstack/query-core',
+]
+const METRICS = { time: 'time', thread: 'JS thread', memory: 'peak memory' }
+const inProject = (path) => new URL(`../${path}`, import.meta.url)
+
+export const header = `| Work | Measure | Ours | Beside | Theirs | Ratio | Goal |
+| --- | --- | --: | --- | --: | --: | --- |`
+
+const round = (number) => Number(number.toPrecision(number < 1 ? 2 : 3)).toLocaleString('en')
+
+function figure(metric, value) {
+  if (metric === 'memory') return `${round(value / 1e6)} MB`
+  const step = Math.max(0, Math.min(3, Math.floor(Math.log10(value) / 3)))
+  return `${round(value / 1e3 ** step)} ${['ns', 'µs', 'ms', 's'][step]}`
+}
+
+function comparisonsOf({ row, medians }) {
+  return row.compare.map(([side, metric, goal]) => {
+    const [ours, theirs] = [medians.ours[metric], medians[side][metric]]
+    const isMet = typeof goal === 'object' ? ours < goal.under : theirs / ours >= goal
+    return { work: row.name, side, metric, goal, ours, theirs, ratio: theirs / ours, isMet }
+  })
+}
+
+function lineOf({ work, side, metric, goal, ours, theirs, ratio, isMet }, index, all) {
+  const wanted = typeof goal === 'object' ? `under ${figure(metric, goal.under)}` : goal && `${round(goal)}×`
+  const verdict = wanted === undefined ? '' : `${wanted}: ${isMet ? 'met' : '**missed**'}`
+  const name = all[index - 1]?.work === work ? '' : work
+  const cells = [name, METRICS[metric], figure(metric, ours), side, figure(metric, theirs), `${round(ratio)}×`, verdict]
+  return `| ${cells.join(' | ')} |`
+}
+
+export const linesOf = (result) => comparisonsOf(result).map(lineOf)
+
+export function writeDocs(results) {
+  const version = (name) => JSON.parse(readFileSync(inProject(`node_modules/${name}/package.json`), 'utf8')).version
+  const machine = `${cpus().length} cores of an ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Linux`
+  const peers = PEERS.map((name) => `${name} ${version(name)}`).join(', ')
+  const table = (hasGoal) => {
+    const chosen = results.filter(({ row }) => row.compare.some(([, , goal]) => goal !== undefined) === hasGoal)
+    return [header, ...chosen.flatMap(linesOf)].join('\n')
+  }
+  const measured = `Measured on ${machine}, Node ${process.versions.node}. Peers: ${peers}.`
+  const section = [measured, '### Rows with a goal', table(true), '### Other rows', table(false)].join('\n\n')
+  const page = inProject('docs/performance.md')
+  writeFileSync(page, readFileSync(page, 'utf8').replace(/(?<=<!-- results -->\n)[^]*(?=<!-- end -->)/, `${section}\n`))
+
+  const charted = results
+    .flatMap(comparisonsOf)
+    .filter(({ metric, goal }) => metric === 'time' && typeof goal === 'number')
+  writeFileSync(inProject('docs/performance.svg'), chart(charted.filter(({ side }) => !side.startsWith('ours'))))
+}

@@ -1,0 +1,15 @@
+// A row is one job, and the sides that do it.
+//
+// - `sides`: by name, `ours` first, each an async set-up that gives `{ round, prepare? }` or only `round`.
+//   `round()` is timed and gives data that all sides must agree on, or `{ data, measured }` to report its own figure.
+// - `calls`: how many calls a round makes. Times are given per call.
+// - `compare`: `[side, metric, goal?]`, where the goal is the least ratio of their figure to ours.
+// - `isCold`: each round gets a new process. Otherwise one round warms each side up first.
+
+import { featureRows } from './rows/features.mjs'
+import { httpRows } from './rows/http.mjs'
+import { runRows } from './rows/run.mjs'
+import { scaleRows } from './rows/scale.mjs'
+import { transferRows } from './rows/transfers.mjs'
+
+export const rows = [...httpRows, ...runRows, ...scaleRows, ...transferRows, ...featureRows]
