@@ -30,9 +30,10 @@ export async function startDaemon(command, port, argumentsFor) {
     throw new Error(`${command} is not installed; on Debian: apt-get install nginx-light tinyproxy`, { cause })
   })
   const exited = once(child, 'exit')
+  const remove = () => rmSync(folder, { recursive: true, force: true })
   const kill = () => {
     child.kill()
-    rmSync(folder, { recursive: true, force: true })
+    remove()
   }
   process.once('exit', kill)
   while (!(await isListening(port))) {
@@ -44,8 +45,9 @@ export async function startDaemon(command, port, argumentsFor) {
     folder,
     async stop() {
       process.off('exit', kill)
-      kill()
+      child.kill()
       await exited
+      remove()
     },
   }
 }
