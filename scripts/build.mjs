@@ -25,3 +25,4 @@ const { build } = await import('esbuild')
 const shared = { bundle: true, platform: 'node', target: 'node20', outdir: 'dist', logLevel: 'warning' }
 await build({ ...shared, entryPoints: ['build/index.js'] })
 await build({ ...shared, entryPoints: ['build/arkme.js'], external: ['./index.js'] })
+await build({ ...shared, entryPoints: { timeline: 'build/timeline/index.js' } })
