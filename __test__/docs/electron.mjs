@@ -1,0 +1,6 @@
+// Stands in for `electron`. It calls each handler that it is given, so that the snippets' callbacks run too.
+
+export const app = { whenReady: async () => {}, on: (_name, listener) => process.once('beforeExit', listener) }
+export const powerMonitor = { on: (_name, listener) => setImmediate(listener) }
+export const ipcMain = { handle: (_name, handler) => handler({}, 7) }
+export const net = { fetch }
