@@ -1,7 +1,7 @@
 // Copies plain data and passes everything else as it is. `structuredClone` is ten times slower, throws on a
 // function and turns an instance into a plain object.
 
-import { isTypedArray } from 'node:util/types'
+import { isArrayBuffer, isDate, isMap, isSet, isTypedArray } from 'node:util/types'
 import { isPlainObject, type Fields } from './check.js'
 
 type Seen = Map<object, object> | undefined
@@ -34,15 +34,23 @@ function copyContainer(value: object): object | undefined {
   if (prototype === Object.prototype) return { ...value }
   // An array's prototype is itself an array, in any realm, and a subclass's is not.
   if (Array.isArray(value)) return Array.isArray(prototype) ? value.slice() : undefined
-  if (prototype === Map.prototype) return new Map(value as Map<unknown, unknown>)
-  if (prototype === Set.prototype) return new Set(value as Set<unknown>)
+  if (isMap(value)) return isBuiltIn(value) ? new Map(value) : undefined
+  if (isSet(value)) return isBuiltIn(value) ? new Set(value) : undefined
   return isPlainObject(value) ? Object.setPrototypeOf({ ...value }, prototype) : undefined
 }
 
 function copyLeaf(value: object): object {
   if (isTypedArray(value)) return Buffer.isBuffer(value) ? Buffer.from(value) : value.slice()
-  if (value instanceof ArrayBuffer) return value.slice(0)
-  return Object.getPrototypeOf(value) === Date.prototype ? new Date(value as Date) : value
+  if (isArrayBuffer(value)) return value.slice(0)
+  // Fake timers replace `Date` with a subclass.
+  return isDate(value) && (isBuiltIn(value) || Object.getPrototypeOf(value) === Date.prototype)
+    ? new Date(value)
+    : value
+}
+
+/** Not of a subclass, in whichever realm it was made. */
+function isBuiltIn(value: object): boolean {
+  return isPlainObject(Object.getPrototypeOf(value))
 }
 
 /** Replaces what a shallow copy holds with copies. */

@@ -1,6 +1,7 @@
 // Writes keys into the mailbox. Equal keys give equal bytes and unequal keys never do; each part marks its own
 // end, so a prefix of parts is a prefix of bytes; and strings and numbers sort as their bytes do.
 
+import { isSet } from 'node:util/types'
 import { Slot } from './addon.js'
 import { isPlainObject, kindOf } from './check.js'
 import { numbers, position, reserve, rewind, writeByte, writeBytes, writeText, written } from './mailbox.js'
@@ -97,7 +98,7 @@ function writeCollection(name: string, part: unknown, depth: number): void {
       writeString(field)
       writePart(name, value, depth)
     }
-  } else if (part instanceof Set) {
+  } else if (isSet(part)) {
     writeByte(Tag.Set)
     writeMembers(name, part, depth)
   } else {

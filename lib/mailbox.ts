@@ -68,26 +68,40 @@ export function writeBytes(source: Uint8Array): void {
   reserve(source.length).set(source, end - source.length)
 }
 
-/** UTF-8, except that no two strings come out alike (lone surrogates are kept) and no byte is zero. */
+/**
+ * Each UTF-16 unit by itself, as UTF-8 would have it, so that texts sort and begin with one another as they do in
+ * JavaScript and lone surrogates stay apart. No byte is zero: 0 and 1 take two bytes.
+ */
 export function writeText(text: string): void {
+  const done = writeAscii(text)
+  for (let index = done; index < text.length; index++) {
+    const unit = text.charCodeAt(index)
+    if (unit <= 1) writeByte(1)
+    if (unit > 0x7ff) writeByte(0xe0 | (unit >> 12))
+    if (unit > 0x7f) writeByte(unit > 0x7ff ? 0x80 | ((unit >> 6) & 0x3f) : 0xc0 | (unit >> 6))
+    writeByte(unit > 0x7f ? 0x80 | (unit & 0x3f) : unit <= 1 ? unit + 1 : unit)
+  }
+}
+
+/** For a name that the engine also gets as a string. */
+function writeUtf8(text: string): void {
+  const done = writeAscii(text)
+  if (done < text.length) writeBytes(Buffer.from(text.slice(done)))
+}
+
+/** Writes units for as long as each is its own byte, and gives how many that was. */
+function writeAscii(text: string): number {
   const start = end
   const into = reserve(text.length)
   for (let index = 0; index < text.length; index++) {
     const unit = text.charCodeAt(index)
-    if (unit === 0 || unit > 0x7f) return writeWideText(text, index, start + index)
+    if (unit <= 1 || unit > 0x7f) {
+      end = start + index
+      return index
+    }
     into[start + index] = unit
   }
-}
-
-function writeWideText(text: string, from: number, at: number): void {
-  end = at
-  for (let index = from; index < text.length; index++) {
-    const point = text.codePointAt(index)!
-    const trailing = point > 0xffff ? 3 : point > 0x7ff ? 2 : point > 0x7f || point === 0 ? 1 : 0
-    writeByte(trailing === 0 ? point : (0xff80 >> trailing) | (point >> (6 * trailing)))
-    for (let rest = trailing - 1; rest >= 0; rest--) writeByte(0x80 | ((point >> (6 * rest)) & 0x3f))
-    if (trailing === 3) index++
-  }
+  return text.length
 }
 
 /** Ends the key, and writes the two names that follow it. */
@@ -95,6 +109,6 @@ export function writeNames(scope: string | undefined, service: string | undefine
   numbers[Slot.KeyEnd] = end
   if (scope !== undefined) writeText(scope)
   numbers[Slot.ScopeEnd] = end
-  if (service !== undefined) writeText(service)
+  if (service !== undefined) writeUtf8(service)
   numbers[Slot.ServiceEnd] = numbers[Slot.InvalidatesEnd] = end
 }

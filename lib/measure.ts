@@ -1,3 +1,4 @@
+import { isArrayBuffer, isMap, isSet } from 'node:util/types'
 import { isPlainObject } from './check.js'
 
 const SLOT_BYTES = 8
@@ -26,11 +27,11 @@ function visit(object: object, count: (value: unknown) => void): number {
     for (let index = 0; index < object.length; index++) count(object[index])
   } else if (isPlainObject(object)) {
     for (const name in object) count(object[name])
-  } else if (ArrayBuffer.isView(object) || object instanceof ArrayBuffer) {
+  } else if (ArrayBuffer.isView(object) || isArrayBuffer(object)) {
     return OBJECT_BYTES + object.byteLength
-  } else if (object instanceof Map) {
+  } else if (isMap(object)) {
     for (const entry of object) entry.forEach(count)
-  } else if (object instanceof Set) {
+  } else if (isSet(object)) {
     object.forEach(count)
   } else {
     // An instance is passed on as it is, and may lead to the whole heap: only its own text and bytes count.
