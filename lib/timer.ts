@@ -6,6 +6,7 @@ const LONGEST_WAIT = 2 ** 31 - 1
 export class WakeTimer {
   readonly #target: WeakRef<{ wake(): void }>
   #due = Infinity
+  #isShort = false
   #timeout: NodeJS.Timeout | undefined
   #setWith: unknown
   #clear = clearTimeout
@@ -17,10 +18,10 @@ export class WakeTimer {
   wakeBy(deadline: number, now: number, isBusy: boolean): void {
     if (deadline === Infinity) return
     const due = Math.min(deadline, now + (isBusy ? LONGEST_BUSY_WAIT : LONGEST_WAIT))
-    // A test may have put in fake timers since the last one was set.
-    if (due >= this.#due && this.#setWith === setTimeout) return
+    if (due >= this.#due && this.#isTrusted(due, now, isBusy)) return
     this.stop()
     this.#due = due
+    this.#isShort = isBusy || due - now <= LONGEST_BUSY_WAIT
     this.#setWith = setTimeout
     this.#clear = clearTimeout
     this.#timeout = setTimeout(this.#fire, Math.max(0, Math.ceil(due - now - 1e-4)))
@@ -31,6 +32,12 @@ export class WakeTimer {
     if (this.#timeout !== undefined) this.#clear.call(globalThis, this.#timeout)
     this.#timeout = undefined
     this.#due = Infinity
+  }
+
+  /** Since the timer was set, a test may have put in fake timers, or the machine may have slept. */
+  #isTrusted(due: number, now: number, isBusy: boolean): boolean {
+    const hasFallenBehind = this.#due < now && now < due
+    return this.#setWith === setTimeout && !hasFallenBehind && (this.#isShort || !isBusy)
   }
 
   readonly #fire = (): void => {
