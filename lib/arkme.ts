@@ -109,10 +109,11 @@ export class ArkmeRequestCoordinator implements arkme.ArkmeRequestCoordinator {
   }
 
   async #rethrow(request: arkme.ArkmeCoordinatedRequest<any>, error: unknown): Promise<never> {
+    if (error instanceof TypeError && error.cause instanceof BrokenHook) throw error.cause
     if (!(error instanceof CoordinatorError)) throw error
     if (error.code === 'ERR_QUEUE_FULL') throw new ArkmeRequestQueueOverflowError(request.lane, request.service)
     if (error.code !== 'ERR_STALE_ACCOUNT') throw error
-    const serving = error.sent ? [...this.#running].filter((running) => serves(running, request)) : []
+    const serving = error.sent ? [...this.#running].filter((running) => serves(running, request, error)) : []
     await Promise.all(serving.map(({ ended }) => ended))
     throw new ArkmeStaleRequestError()
   }
@@ -144,11 +145,20 @@ function keyOf(request: arkme.ArkmeCoordinatedRequest<any>): string | undefined 
   return request.key?.trim() || undefined
 }
 
-/** Whether that aborted operation is the one whose result the request was waiting for. */
-function serves({ request: first, signal }: Running, request: arkme.ArkmeCoordinatedRequest<any>): boolean {
+/** Whether the request was waiting for that operation when one invalidation gave both that reason. */
+function serves(
+  { request: first, signal }: Running,
+  request: arkme.ArkmeCoordinatedRequest<any>,
+  reason: Error,
+): boolean {
+  if (signal.reason !== reason) return false
   const key = keyOf(request)
-  const isJoined = key !== undefined && key === keyOf(first) && scopeOf(first.scope) === scopeOf(request.scope)
-  return signal.aborted && (first === request || (isJoined && first.service === request.service))
+  if (key === undefined) return first === request
+  return key === keyOf(first) && first.service === request.service && sharingLaneOf(first) === sharingLaneOf(request)
+}
+
+function sharingLaneOf({ lane }: arkme.ArkmeCoordinatedRequest<any>): arkme.ArkmeRequestLane {
+  return lane === 'background-read' ? 'interactive-read' : lane
 }
 
 /** Hosts work durations out by subtraction, so a negative one means none. */
@@ -156,11 +166,24 @@ function duration(millis: number | undefined): number | undefined {
   return typeof millis === 'number' && !(millis > 0) ? 0 : millis
 }
 
+/** Names the hook as the host knows it, which is not as `classify`. */
+class BrokenHook extends TypeError {}
+
 function classifyOf({ shouldCooldown, serviceCooldownMs }: arkme.ArkmeCoordinatedRequest<any>): api.Call['classify'] {
-  return (error) => ({
-    remember: shouldCooldown === undefined || Boolean(shouldCooldown(error)),
-    pause: duration(serviceCooldownMs?.(error)),
-  })
+  return (error) => {
+    const remember = shouldCooldown === undefined || Boolean(ask('shouldCooldown', shouldCooldown, error))
+    const pause = serviceCooldownMs === undefined ? 0 : (ask('serviceCooldownMs', serviceCooldownMs, error) ?? 0)
+    if (typeof pause === 'number') return { remember, pause: duration(pause) }
+    throw new BrokenHook(`the result of serviceCooldownMs must be a number; got a ${typeof pause}`)
+  }
+}
+
+function ask<T>(name: string, hook: (error: unknown) => T, error: unknown): T {
+  try {
+    return hook(error)
+  } catch (cause) {
+    throw new BrokenHook(`${name} threw; its error is the cause of this one`, { cause })
+  }
 }
 
 function toLimits(limit: Partial<arkme.ArkmeRequestLimit> = {}): api.Limits {
