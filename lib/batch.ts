@@ -83,6 +83,7 @@ class Batch {
     if (signal?.aborted) throw signal.reason
 
     const driver = this.#driver
+    const { mark } = driver
     const scope = this.#scope ?? driver.scope
     const loader = { load: this.#load, scope, resource: new AsyncResource('arkme.batch') }
     this.#endTurnSoon()
@@ -90,6 +91,10 @@ class Batch {
       const answers = new Answers(ids.length, resolve, reject)
       ids.forEach((id, index) => {
         this.#post(id, priority, flags)
+        // The host's code can run between two ids, and one answer must not hold two accounts' values.
+        const ended = mark.errorSince(scope, false)
+        if (ended !== undefined) throw ended
+        if (signal?.aborted) throw signal.reason
         const outcome = driver.submit()
         if (outcome === OutcomeKind.Cached) return answers.set(index, (driver.takeHit() as SharedValue).take(true))
         const work = driver.needsWork(outcome) ? new Member(driver, loader, id) : undefined
@@ -99,7 +104,7 @@ class Batch {
   }
 
   #post(id: unknown, priority: number, flags: number): void {
-    this.#driver.prepare()
+    this.#driver.prepareCall()
     this.#driver.label = undefined
     const letter = begin()
     writeBytes(this.#key)

@@ -41,6 +41,8 @@ export type CallOptions = Partial<api.Call> & api.Cached
 export interface Outer {
   readonly flight: number
   readonly scope: ScopeName
+  /** Throws if it has been cancelled or its scope has ended. */
+  assertWanted(): void
 }
 
 /** Gives the name of the scope that the call belongs to. */
@@ -70,13 +72,15 @@ export function postCall(
     throw new TypeError(`key is not allowed on the lane ${show(options.lane)}: a mutation is never shared or cached`)
   }
 
-  driver.prepare()
+  driver.prepareCall()
   const letter = begin()
   if (key !== undefined) writeKey('key', key)
   writeNames(named, service)
   if (invalidates !== undefined) writeInvalidates(invalidates)
   postRetention(options, key !== undefined)
   assertUndisturbed(letter)
+  // Last, since a getter among the options may have ended it.
+  outer?.assertWanted()
   numbers[Slot.Form] = form
   numbers[Slot.Flags] = flags
   numbers[Slot.Lane] = lane === undefined ? NONE : lane.index

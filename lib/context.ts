@@ -33,14 +33,18 @@ export class Attempt {
           'one can deadlock. Leave the lane out of the outer call.',
       )
     }
-    if (this.isStopped) throw this.reason
-    const ended = this.endedAt?.errorSince(this.scope, false)
-    if (ended !== undefined) throw ended
     const { driver, id } = this.flight
     return driver.innerCalls[method](driver, options, {
       flight: this.endedAt === undefined ? id : NONE,
       scope: this.scope,
+      assertWanted: () => this.#assertWanted(),
     })
+  }
+
+  #assertWanted(): void {
+    if (this.isStopped) throw this.reason
+    const ended = this.endedAt?.errorSince(this.scope, false)
+    if (ended !== undefined) throw ended
   }
 }
 

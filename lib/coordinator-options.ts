@@ -13,7 +13,6 @@ import {
   kindOf,
   OptionNames,
   requireText,
-  show,
   wrongType,
 } from './check.js'
 import { headerPairs } from './http/headers.js'
@@ -31,10 +30,6 @@ export function readOptions(options: api.CoordinatorOptions): Options {
   OPTIONS.check('the options of Coordinator', options)
   const { defaultService = {}, cache = {}, network = {} } = options
   CACHE.check('cache', cache)
-  const reading = checkFunction('clock', options.clock)?.()
-  if (options.clock !== undefined && !Number.isFinite(reading)) {
-    throw wrongType('the result of clock', 'a finite number of milliseconds', show(reading))
-  }
   return {
     lanes: entriesOf('lanes', options.lanes).map(([name, lane]) => readLane(name, lane)),
     services: entriesOf('services', options.services).map(([name, service]) => readService(name, service)),

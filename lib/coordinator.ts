@@ -13,6 +13,7 @@ import {
   requireText,
   wrongType,
 } from './check.js'
+import { Clock } from './clock.js'
 import { readLimits, readOptions } from './coordinator-options.js'
 import { Driver } from './driver.js'
 import { closedError, staleAccountError } from './errors.js'
@@ -42,7 +43,8 @@ export class Coordinator implements api.Coordinator {
       const { decode, classify, fetch } = service
       return [name, { decode, classify, fetch }]
     })
-    this.#driver = new Driver(native, services, options.clock, { request, run })
+    const clock = options.clock === undefined ? undefined : new Clock(options.clock)
+    this.#driver = new Driver(native, services, clock, { request, run })
   }
 
   request<T>(call: api.Request): Promise<api.Reply<T>> {
@@ -100,7 +102,9 @@ export class Coordinator implements api.Coordinator {
   invalidate(key: api.Key | { startsWith: string }, options: { scope?: string } = {}): void {
     INVALIDATE.check('the options of invalidate', options)
     const scope = checkText('scope', options.scope)
-    if (!isPlainObject(key)) return invalidate(this.#driver, () => writeKey('key', key), scope)
+    // Any other object is a bad key, whose fields no message may name.
+    if (!isPlainObject(key) || !('startsWith' in key))
+      return invalidate(this.#driver, () => writeKey('key', key), scope)
     TEXT_PREFIX.check('the key of invalidate', key)
     const { startsWith } = key
     if (typeof startsWith !== 'string') throw wrongType('startsWith', 'a string', kindOf(startsWith))

@@ -1,6 +1,7 @@
 import type * as api from '../index.js'
 import { ActionKind, EventKind, OutcomeKind, ReasonKind, Slot, SourceKind, type Options } from './addon.js'
 import type { Call } from './call.js'
+import type { Clock } from './clock.js'
 import type { InnerCalls } from './context.js'
 import { channel, toEvent } from './diagnostics.js'
 import { Mark, type ScopeName } from './endings.js'
@@ -37,7 +38,7 @@ export class Driver {
   /** Never read: the native half is freed when this is collected. */
   readonly registration: object
   readonly #number = ++coordinators
-  readonly #clock: (() => number) | undefined
+  readonly #clock: Clock | undefined
   readonly #timer: WakeTimer
   readonly #reasons = new Reasons()
   readonly #calls: (Call | undefined)[] = []
@@ -50,12 +51,7 @@ export class Driver {
   #isRunningJobs = false
   #isObserved = false
 
-  constructor(
-    options: Options,
-    services: [string, api.Service][],
-    clock: (() => number) | undefined,
-    innerCalls: InnerCalls,
-  ) {
+  constructor(options: Options, services: [string, api.Service][], clock: Clock | undefined, innerCalls: InnerCalls) {
     const created = translatingErrors(() => addon.create(host, options))
     this.handle = created.handle
     this.registration = created.registration
@@ -70,9 +66,15 @@ export class Driver {
 
   /** Comes before anything is written to the mailbox, since the clock is the host's code. */
   prepare(): void {
-    if (this.#clock !== undefined) numbers[Slot.Clock] = readClock(this.#clock)
+    if (this.#clock !== undefined) numbers[Slot.Clock] = this.#clock.read()
     if (channel.hasSubscribers !== this.#isObserved)
       this.call(addon.setObserved, (this.#isObserved = !this.#isObserved))
+  }
+
+  /** A broken clock fails a new call. For those under way, no time passes. */
+  prepareCall(): void {
+    this.prepare()
+    this.#clock?.assertWorking()
   }
 
   /** Calls an export. Bad input throws a `TypeError`; a panic ends the coordinator and gives `undefined`. */
@@ -271,15 +273,6 @@ export class Driver {
     numbers[Slot.ActionsEnd] = 0
     this.drain()
     return undefined
-  }
-}
-
-/** A reading that is not a number counts as no time. */
-function readClock(clock: () => number): number {
-  try {
-    return Number(clock())
-  } catch {
-    return NaN
   }
 }
 

@@ -73,9 +73,8 @@ export abstract class Flight {
     if (this.isRunning()) this.driver.send(addon.succeed, this.id, this.driver.hold(value), bytes)
   }
 
-  fail(error: unknown, cause: CauseKind = causeOf(error)): void {
-    const status = error instanceof HttpError ? error.status : 0
-    const bytes = ERROR_BYTES + (error instanceof HttpError ? measure(error.data).bytes : 0)
+  fail(error: unknown, knownCause?: CauseKind): void {
+    const { cause, status, bytes } = describe(error)
     let verdict: api.Verdict | undefined
     try {
       verdict = this.#judge(error)
@@ -83,7 +82,8 @@ export abstract class Flight {
       error = broken
       verdict = BROKEN_HOOK
     }
-    if (this.isRunning()) this.driver.send(addon.fail, this.id, this.driver.hold(error), bytes, cause, status, verdict)
+    if (this.isRunning())
+      this.driver.send(addon.fail, this.id, this.driver.hold(error), bytes, knownCause ?? cause, status, verdict)
   }
 
   #judge(error: unknown): api.Verdict | undefined {
@@ -113,8 +113,18 @@ function readVerdict(verdict: api.Verdict): api.Verdict {
 }
 
 /** Says what kind of error it is; what follows from that is the engine's to decide. */
+function describe(error: unknown): { cause: CauseKind; status: number; bytes: number } {
+  // A host can throw anything: an `HttpError` of its own making, or something that throws when it is read.
+  try {
+    if (!(error instanceof HttpError)) return { cause: causeOf(error), status: 0, bytes: ERROR_BYTES }
+    const status = Number(error.status) & 0xffff
+    return { cause: CauseKind.Status, status, bytes: ERROR_BYTES + measure(error.data).bytes }
+  } catch {
+    return { cause: CauseKind.Other, status: 0, bytes: ERROR_BYTES }
+  }
+}
+
 function causeOf(error: unknown): CauseKind {
-  if (error instanceof HttpError) return CauseKind.Status
   switch (error instanceof CoordinatorError ? error.code : error instanceof Error && error.name) {
     case 'ERR_NETWORK':
     case 'ERR_TIMEOUT':

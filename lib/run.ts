@@ -11,12 +11,16 @@ import { SharedValue } from './shared-value.js'
 
 const OPTIONS = new OptionNames([...CALL_OPTIONS, ...CACHED_OPTIONS, 'operation'])
 
+type Perform = (context: api.Context) => unknown
+
 export function run<T>(driver: Driver, options: api.Run<T>, outer: Outer | undefined): Promise<T> {
   OPTIONS.check('the options of run', options)
-  requireFunction('operation', options.operation)
+  // Read now: between `submit` and `follow` no code of the host's may run, and a getter is that.
+  const { key, lane, service, label, classify } = options
+  const operation = requireFunction<Perform>('operation', options.operation)
+  const isCopied = options.copy !== false
   const signal = checkSignal(options.signal)
-  const serviceClassify =
-    options.service === undefined ? undefined : driver.servicesByName.get(options.service)?.classify
+  const serviceClassify = service === undefined ? undefined : driver.servicesByName.get(service)?.classify
   const scope = postCall(
     driver,
     options,
@@ -28,14 +32,21 @@ export function run<T>(driver: Driver, options: api.Run<T>, outer: Outer | undef
   if (signal?.aborted) return refuseAborted(driver, options)
 
   const outcome = driver.submit()
-  const isCopied = options.copy !== false
   if (outcome === OutcomeKind.Cached) return Promise.resolve((driver.takeHit() as SharedValue).take(isCopied) as T)
 
-  const call =
-    options.key === undefined ? new Call(driver, scope, signal) : new KeyedCall(driver, scope, signal, isCopied)
+  const call = key === undefined ? new Call(driver, scope, signal) : new KeyedCall(driver, scope, signal, isCopied)
   const promise = call.promise<T>()
   const work = driver.needsWork(outcome)
-    ? new Run(driver, scope, options, options.classify ?? serviceClassify)
+    ? new Run(
+        driver,
+        scope,
+        lane !== undefined,
+        label,
+        classify ?? serviceClassify,
+        operation,
+        key !== undefined,
+        isCopied,
+      )
     : undefined
   driver.follow(outcome, call, work)
   return promise
@@ -55,15 +66,24 @@ class KeyedCall extends Call {
 }
 
 class Run extends Operation {
-  readonly #operation: (context: api.Context) => unknown
+  readonly #operation: Perform
   readonly #isKeyed: boolean
   readonly #isCopied: boolean
 
-  constructor(driver: Driver, scope: ScopeName, options: api.Run<unknown>, classify: api.Call['classify']) {
-    super(driver, new AsyncResource('arkme.run'), scope, options.lane !== undefined, options.label, classify)
-    this.#operation = options.operation
-    this.#isKeyed = options.key !== undefined
-    this.#isCopied = options.copy !== false
+  constructor(
+    driver: Driver,
+    scope: ScopeName,
+    hasLane: boolean,
+    label: string | undefined,
+    classify: api.Call['classify'],
+    operation: Perform,
+    isKeyed: boolean,
+    isCopied: boolean,
+  ) {
+    super(driver, new AsyncResource('arkme.run'), scope, hasLane, label, classify)
+    this.#operation = operation
+    this.#isKeyed = isKeyed
+    this.#isCopied = isCopied
   }
 
   protected perform(context: api.Context): unknown {
