@@ -31,12 +31,9 @@ impl Engine {
 
     pub(super) fn find_entrance(&self, now: Time, plan: &Plan) -> Result<Entrance, Full> {
         let Some(lane) = plan.lane else { return Ok(Entrance::Start) };
-        self.find_entrance_at(now, Seat { lane, service: plan.service }, Ticket::new(plan.priority, 0))
-    }
-
-    fn find_entrance_at(&self, now: Time, seat: Seat, ticket: Ticket) -> Result<Entrance, Full> {
+        let seat = Seat { lane, service: plan.service };
         let Some(blocker) = self.admission.blocker(now, seat) else { return Ok(Entrance::Start) };
-        Ok(Entrance::Queue(blocker, self.admission.find_room(seat, ticket)?))
+        Ok(Entrance::Queue(blocker, self.admission.find_room(seat, Ticket::new(plan.priority, 0))?))
     }
 
     /// For a flight that has not started before.
@@ -59,10 +56,15 @@ impl Engine {
         match flight.state {
             State::Queued(ticket) if !flight.has_started() => {
                 let seat = Seat { lane, service: flight.service };
-                self.leave_state(now, id);
-                let Ok(entrance) = self.find_entrance_at(now, seat, ticket) else {
-                    return self.enqueue(now, id, ticket);
+                // It has its place in the service's queue already, so only the new lane can lack room.
+                let entrance = match self.admission.blocker(now, seat) {
+                    None => Entrance::Start,
+                    Some(blocker) => {
+                        let Ok(displaced) = self.admission.find_room_in_lane(seat.lane, ticket) else { return };
+                        Entrance::Queue(blocker, displaced)
+                    }
                 };
+                self.leave_state(now, id);
                 self.flights[id].lane = Some(lane);
                 self.enter(now, id, entrance);
             }
@@ -135,6 +137,9 @@ impl Engine {
     /// The flight holds on to the entry's value, so that a 304 has an answer even after an eviction.
     fn offer_revalidation(&mut self, now: Time, id: FlightId) -> Option<super::value::Value> {
         let flight = &mut self.flights[id];
+        if let Some(rare) = &mut flight.rare {
+            rare.revalidates = None;
+        }
         let record = flight.record.filter(|_| flight.policy.may_revalidate && !flight.is_fresh)?;
         let value =
             self.cache.entries.get(now, record).map(|entry| &entry.value).filter(|value| value.etag.is_some())?;

@@ -24,6 +24,8 @@ mod settle;
 mod stats;
 mod submit;
 mod table;
+#[cfg(test)]
+mod tests;
 mod time;
 mod value;
 

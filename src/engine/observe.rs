@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::Engine;
 use super::action::{Action, Reason};
-use super::admission::{Blocker, Seat, Totals};
+use super::admission::{Blocker, Need, Seat, Totals};
 use super::table::{FlightId, LaneId, ServiceId};
 use super::time::Time;
 
@@ -76,11 +76,18 @@ impl From<Reason> for Conclusion {
     }
 }
 
+pub struct Wait {
+    since: Time,
+    need: Need,
+    /// Those of its queue when it got there.
+    totals: Totals,
+}
+
 #[derive(Default)]
 pub struct Observer {
     pub is_listening: bool,
-    /// For each flight queued while someone listened: since when, and its seat's totals at that moment.
-    waits: HashMap<FlightId, (Time, Totals)>,
+    /// For each flight queued while someone listened.
+    pub waits: HashMap<FlightId, Wait>,
 }
 
 impl Engine {
@@ -105,8 +112,9 @@ impl Engine {
     /// A flight that moves to another seat keeps its wait, and is explained by the new seat.
     pub(super) fn observe_wait(&mut self, now: Time, id: FlightId, seat: Seat) {
         if self.observer.is_listening {
-            let totals = self.admission.blocked_totals(now, seat);
-            self.observer.waits.entry(id).or_insert((now, totals)).1 = totals;
+            let (since, need) = (self.observer.waits.get(&id).map_or(now, |wait| wait.since), self.flights[id].need());
+            let totals = self.admission.blocked_totals(now, seat, need);
+            self.observer.waits.insert(id, Wait { since, need, totals });
         }
     }
 
@@ -114,14 +122,15 @@ impl Engine {
         let wait = self.end_observed_wait(id);
         if self.observer.is_listening {
             let flight = &self.flights[id];
-            let waited = wait.map_or(0.0, |(since, _)| (now - since).as_millis());
-            let waited_on = (wait.zip(flight.seat()))
-                .and_then(|((_, before), seat)| self.admission.blocked_totals(now, seat).longest_since(before));
+            let waited = wait.as_ref().map_or(0.0, |wait| (now - wait.since).as_millis());
+            let waited_on = (wait.zip(flight.seat())).and_then(|(wait, seat)| {
+                self.admission.blocked_totals(now, seat, wait.need).longest_since(wait.totals)
+            });
             self.observe_flight(id, Event::Started { attempt: flight.attempts, waited, waited_on });
         }
     }
 
-    pub(super) fn end_observed_wait(&mut self, id: FlightId) -> Option<(Time, Totals)> {
+    pub(super) fn end_observed_wait(&mut self, id: FlightId) -> Option<Wait> {
         if self.observer.waits.is_empty() { None } else { self.observer.waits.remove(&id) }
     }
 

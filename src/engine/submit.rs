@@ -6,6 +6,7 @@ use super::admission::{NO_SERVICE, Priority};
 use super::batch::Batch;
 use super::cache::{Identity, Retention};
 use super::call::{Caller, Wishes};
+use super::dispatch::Entrance;
 use super::flight::{Plan, Policy, Work};
 use super::invalidate::Prefix;
 use super::observe::Event;
@@ -169,8 +170,9 @@ impl Engine {
             return None;
         }
         let plan = Plan { priority: Priority::Background, ..*plan };
-        let flight = self.launch(now, &plan, submission, Some(record)).ok()?;
+        let (flight, entrance) = self.make_flight(now, &plan, submission, Some(record)).ok()?;
         self.flights[flight].pin(Priority::Background);
+        self.launch(now, flight, entrance, submission.batch);
         Some(flight)
     }
 
@@ -217,21 +219,24 @@ impl Engine {
         submission: &Submission,
         record: Option<RecordId>,
     ) -> Result<Outcome, Reason> {
-        let flight = self.launch(now, plan, submission, record).inspect_err(|_| {
+        let (flight, entrance) = self.make_flight(now, plan, submission, record).inspect_err(|_| {
             self.traffic(plan.lane, plan.service).queue_rejected += 1;
             self.observe(plan.lane, plan.service, Event::Refused);
         })?;
-        Ok(Outcome::Leading { call: self.add_call(flight, plan.priority), flight })
+        // Before anyone is displaced: the host hears of this call first, so it must not get the id of one that left.
+        let call = self.add_call(flight, plan.priority);
+        self.launch(now, flight, entrance, submission.batch);
+        Ok(Outcome::Leading { call, flight })
     }
 
-    /// Makes a flight and starts, queues or gathers it. A refusal leaves no trace.
-    fn launch(
+    /// Follow with [`Engine::launch`]. A refusal leaves no trace.
+    fn make_flight(
         &mut self,
         now: Time,
         plan: &Plan,
         submission: &Submission,
         record: Option<RecordId>,
-    ) -> Result<FlightId, Reason> {
+    ) -> Result<(FlightId, Entrance), Reason> {
         self.dispatch(now);
         let entrance = self.find_entrance(now, plan).map_err(Reason::QueueFull)?;
         let flight = self.add_flight(plan);
@@ -241,10 +246,14 @@ impl Engine {
             self.flights[flight].record = Some(record);
             self.share(flight, sharing);
         }
-        match submission.batch {
+        Ok((flight, entrance))
+    }
+
+    /// Starts, queues or gathers a new flight.
+    fn launch(&mut self, now: Time, flight: FlightId, entrance: Entrance, batch: Option<Batch>) {
+        match batch {
             Some(batch) => self.gather(now, flight, batch),
             None => self.enter(now, flight, entrance),
         }
-        Ok(flight)
     }
 }

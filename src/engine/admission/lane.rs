@@ -19,7 +19,8 @@ pub struct Lane {
     /// The lanes that its flights can move up to, nearest first.
     pub promotions: Vec<LaneId>,
     pub budget: Budget,
-    pub stopwatch: Stopwatch,
+    /// By [`Need`], how long the lane's own limits have held flights back.
+    pub stopwatches: [Stopwatch; 2],
     /// By [`Need`], the first ticket of each queue whose service would admit it now.
     ready: [QueueIndex; 2],
     /// The last ticket of each queue that takes up queue room.
@@ -29,8 +30,8 @@ pub struct Lane {
 impl Lane {
     pub fn new(config: LaneConfig, promotions: Vec<LaneId>) -> Self {
         let LaneConfig { name, limits, rank, yields, mutations, promotes_to: _ } = config;
-        let (stopwatch, ready, tails) = Default::default();
-        Self { name, rank, yields, mutations, promotions, budget: Budget::new(limits), stopwatch, ready, tails }
+        let (stopwatches, ready, tails) = Default::default();
+        Self { name, rank, yields, mutations, promotions, budget: Budget::new(limits), stopwatches, ready, tails }
     }
 
     pub fn blocked(&self, now: Time, need: Need) -> Option<Blocked> {

@@ -137,13 +137,13 @@ impl Admission {
     fn best_ready(&mut self, now: Time) -> Option<(Seat, Need)> {
         let mut best = None;
         for (index, lane) in self.lanes.iter_mut().enumerate() {
-            if lane.budget.queued > 0 {
-                let blocked = lane.blocked(now, Need::SlotAndTokens);
-                lane.stopwatch.switch(now, blocked.map(|blocked| blocked.by));
-            }
             for need in [Need::Tokens, Need::SlotAndTokens] {
-                let Some((ticket, service)) = lane.first_ready(need) else { continue };
-                if let Some(blocked) = lane.blocked(now, need) {
+                let first = lane.first_ready(need);
+                let is_waiting = if need == Need::Tokens { first.is_some() } else { lane.budget.queued > 0 };
+                let blocked = is_waiting.then(|| lane.blocked(now, need)).flatten();
+                lane.stopwatches[need as usize].switch(now, blocked.map(|blocked| blocked.by));
+                let Some((ticket, service)) = first else { continue };
+                if let Some(blocked) = blocked {
                     self.lane_wake = self.lane_wake.min(blocked.until);
                 } else if best.is_none_or(|(order, _)| (lane.rank, ticket) < order) {
                     best = Some(((lane.rank, ticket), (Seat { lane: LaneId::from_index(index), service }, need)));
@@ -234,9 +234,10 @@ impl Admission {
         self.review(now, id);
     }
 
-    /// How long each blocker has held back the flights queued at this seat.
-    pub fn blocked_totals(&self, now: Time, seat: Seat) -> Totals {
-        let queue = self.services[seat.service].queue(seat.lane, Need::SlotAndTokens);
-        self.lane(seat.lane).stopwatch.read(now).plus(queue.map_or_else(Totals::default, |q| q.stopwatch.read(now)))
+    /// How long each blocker has held back the flights queued at this seat with this need.
+    pub fn blocked_totals(&self, now: Time, seat: Seat, need: Need) -> Totals {
+        let queue = self.services[seat.service].queue(seat.lane, need);
+        let at_service = queue.map_or_else(Totals::default, |queue| queue.stopwatch.read(now));
+        self.lane(seat.lane).stopwatches[need as usize].read(now).plus(at_service)
     }
 }

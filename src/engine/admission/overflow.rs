@@ -19,22 +19,34 @@ impl Admission {
     /// Plans how `ticket` gets a place at `seat`. Nobody is displaced unless that makes room in both queues.
     pub fn find_room(&self, seat: Seat, ticket: Ticket) -> Result<Displaced, Full> {
         let (lane_full, service_full) = (Full::Lane(seat.lane), Full::Service(seat.service));
-        let less_urgent_at = |service| {
-            let (last, flight) = self.last_displaceable(Seat { service, ..seat })?;
-            (last.urgency() < ticket.urgency()).then_some(flight)
-        };
-        let in_lane = || self.lane(seat.lane).last_service().and_then(less_urgent_at).ok_or(lane_full);
-        let in_service = || self.last_yielding(seat).or_else(|| less_urgent_at(seat.service)).ok_or(service_full);
+        let less_urgent = || self.less_urgent_at(seat, ticket);
+        let in_service = || self.last_yielding(seat).or_else(less_urgent).ok_or(service_full);
 
-        match (self.lane(seat.lane).budget.has_queue_room(), self.services[seat.service].budget.has_queue_room()) {
-            (true, true) => Ok(smallvec![]),
-            (false, true) => Ok(smallvec![(in_lane()?, lane_full)]),
-            (true, false) => Ok(smallvec![(in_service()?, service_full)]),
-            (false, false) => match less_urgent_at(seat.service) {
-                Some(in_both) => Ok(smallvec![(in_both, lane_full)]),
-                None => Ok(smallvec![(in_lane()?, lane_full), (in_service()?, service_full)]),
-            },
+        if self.services[seat.service].budget.has_queue_room() {
+            return self.find_room_in_lane(seat.lane, ticket);
         }
+        if !self.lane(seat.lane).budget.has_queue_room()
+            && let Some(in_both) = less_urgent()
+        {
+            return Ok(smallvec![(in_both, lane_full)]);
+        }
+        let mut displaced = self.find_room_in_lane(seat.lane, ticket)?;
+        displaced.push((in_service()?, service_full));
+        Ok(displaced)
+    }
+
+    pub fn find_room_in_lane(&self, lane: LaneId, ticket: Ticket) -> Result<Displaced, Full> {
+        if self.lane(lane).budget.has_queue_room() {
+            return Ok(smallvec![]);
+        }
+        let last = self.lane(lane).last_service();
+        let loser = last.and_then(|service| self.less_urgent_at(Seat { lane, service }, ticket));
+        Ok(smallvec![(loser.ok_or(Full::Lane(lane))?, Full::Lane(lane))])
+    }
+
+    fn less_urgent_at(&self, seat: Seat, ticket: Ticket) -> Option<FlightId> {
+        let (last, flight) = self.last_displaceable(seat)?;
+        (last.urgency() < ticket.urgency()).then_some(flight)
     }
 
     fn last_displaceable(&self, seat: Seat) -> Option<(Ticket, FlightId)> {

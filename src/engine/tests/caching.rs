@@ -1,0 +1,232 @@
+use super::*;
+
+const fn cached(value: u32) -> Settled {
+    Some(Ok((value, Source::Cache)))
+}
+
+const fn stale(value: u32) -> Settled {
+    Some(Ok((value, Source::Stale)))
+}
+
+fn fill_with_etag(host: &mut Host) {
+    let call = host.call(read("a").ttl(100));
+    host.input(|engine, now| engine.succeed(now, call.flight(), ValueId(1), 10, Some(b"tag"[..].into())));
+}
+
+fn offered(host: &Host) -> Option<ValueId> {
+    host.last_start.as_ref()?.revalidates.as_ref().map(|value| value.id)
+}
+
+#[test]
+fn an_entry_is_served_while_younger_than_its_own_ttl_and_the_callers() {
+    for (own, asked) in [(100, 500), (500, 100)] {
+        let mut host = Host::new();
+        host.fill(read("a").ttl(own), 1);
+        host.advance(99);
+        assert_eq!(host.ask(read("a").ttl(asked)), cached(1));
+        host.advance(1);
+        assert_eq!(host.ask(read("a").ttl(asked)), None);
+    }
+}
+
+#[test]
+fn the_longest_ttl_among_the_waiters_governs_the_entry() {
+    let mut host = Host::new();
+    let [first, ..] = [0, 500, 100].map(|ttl| host.call(read("a").ttl(ttl)));
+    host.succeed(first, 1);
+    host.advance(499);
+    assert_eq!(host.ask(read("a").ttl(500)), cached(1));
+}
+
+#[test]
+fn fresh_replaces_the_entry_and_an_older_flight_does_not() {
+    for ttl in [0, 100] {
+        let mut host = Host::new();
+        host.fill(read("a").ttl(100), 1);
+        let [old, new] = [(); 2].map(|()| host.call(read("a").ttl(ttl).fresh()));
+        host.succeed(new, 3);
+        host.succeed(old, 2);
+        assert_eq!(host.ask(read("a").ttl(100)), cached(3));
+    }
+}
+
+#[test]
+fn a_call_with_no_ttl_leaves_the_entry_alone() {
+    let mut host = Host::new();
+    host.fill(read("a").ttl(100), 1);
+    host.fill(read("a"), 2);
+    assert_eq!((host.ask(read("a").ttl(100)), &host.forgotten[..]), (cached(1), &[2][..]));
+}
+
+#[test]
+fn invalidating_covers_a_prefix_in_the_scope_named_or_in_all() {
+    let calls = || [read("a;1;"), read("a;1;").scope("public"), read("b;")].map(|call| call.ttl(100));
+    let cases: [(Option<&[u8]>, _); 3] = [
+        (None, [None, None, cached(1)]),
+        (Some(b"public"), [cached(1), None, cached(1)]),
+        (Some(b"unknown"), [cached(1); 3]),
+    ];
+    for (scope, expected) in cases {
+        let mut host = Host::new();
+        calls().into_iter().for_each(|call| host.fill(call, 1));
+        host.input(|engine, _| engine.invalidate(b"a;", scope));
+        assert_eq!(calls().map(|call| host.ask(call)), expected);
+    }
+}
+
+#[test]
+fn a_fenced_flight_answers_its_waiters_and_leaves_nothing() {
+    let mut host = Host::new();
+    let [old, failing] = ["a", "ab"].map(|key| host.call(read(key).ttl(100).cooldown(100)));
+    host.fill(request(WRITE).invalidates("a"), 9);
+    assert!(host.call(read("a").ttl(100)).leads());
+    host.succeed(old, 1);
+    host.fail(failing, Cause::Other);
+    assert_eq!(host.result(old), Some(Ok((1, Source::Network))));
+    assert_eq!(["a", "ab"].map(|key| host.ask(read(key).ttl(100))), [None, None]);
+}
+
+#[test]
+fn an_aborted_write_invalidates_at_once_and_again_when_it_ends() {
+    let mut host = Host::new();
+    let write = host.call(request(WRITE).operation().invalidates("a"));
+    host.fill(read("a").ttl(100), 1);
+    host.abort(write);
+    host.fill(read("a").ttl(100), 2);
+    host.input(|engine, now| engine.ended(now, write.flight()));
+    assert_eq!(host.ask(read("a").ttl(100)), None);
+}
+
+#[test]
+fn the_least_recently_used_entry_goes_first() {
+    let mut one = Host::new();
+    one.fill(read("a").ttl(100), 1);
+    let size = one.engine.stats(one.now).cache.bytes;
+    for (max_entries, max_bytes) in [(2, usize::MAX), (100, 2 * size)] {
+        let mut host =
+            Host::with(|config| (config.cache.max_entries, config.cache.max_bytes) = (max_entries, max_bytes));
+        host.fill(read("a").ttl(100), 1);
+        host.fill(read("b").ttl(100), 2);
+        host.call(read("a").ttl(100));
+        host.fill(read("c").ttl(100), 3);
+        assert_eq!(host.forgotten, [2]);
+        let cache = host.engine.stats(host.now).cache;
+        assert_eq!((cache.entries, cache.bytes), (2, 2 * size));
+    }
+}
+
+#[test]
+fn a_value_too_large_to_keep_is_delivered_and_evicts_nothing() {
+    let mut host = Host::with(|config| config.cache.max_bytes = 100);
+    host.fill(read("a").ttl(100), 1);
+    let large = host.call(read("b").ttl(100));
+    host.input(|engine, now| engine.succeed(now, large.flight(), ValueId(2), 100, None));
+    assert_eq!((host.result(large), &host.forgotten[..]), (Some(Ok((2, Source::Network))), &[2][..]));
+}
+
+#[test]
+fn expired_entries_are_freed_on_the_next_whole_second() {
+    let mut host = Host::new();
+    host.fill(read("a").ttl(100), 1);
+    assert_eq!(host.engine.next_deadline(), Time(1_000_000));
+    host.advance(1_000);
+    assert_eq!((&host.forgotten[..], host.engine.cache.is_empty()), (&[1][..], true));
+}
+
+#[test]
+fn a_cooldown_gives_the_error_again_for_nine_tenths_of_its_time_or_more() {
+    let mut host = Host::new();
+    let keys = Vec::from_iter((0..50).map(|key| key.to_string()));
+    for key in &keys {
+        let call = host.call(read(key).cooldown(1_000));
+        host.input(|engine, now| engine.fail(now, call.flight(), Failure { bytes: 1_000, ..failure(Cause::Other) }));
+    }
+    let cooling = [899, 51, 50].map(|millis| {
+        host.advance(millis);
+        keys.iter().filter(|key| host.ask(read(key)) == FAILED).count()
+    });
+    assert!(matches!(cooling, [50, 10..40, 0]), "{cooling:?}");
+}
+
+#[test]
+fn only_a_failure_that_says_something_about_the_key_starts_a_cooldown() {
+    let cases = [
+        (Cause::Status(404), None, FAILED),
+        (Cause::Status(404), Some(false), None),
+        (Cause::Status(401), None, None),
+        (Cause::Incidental, None, None),
+    ];
+    for (cause, remember, expected) in cases {
+        let mut host = Host::new();
+        let call = host.call(read("a").cooldown(1_000));
+        host.judge(call, cause, Verdict { remember, ..Verdict::default() });
+        assert_eq!(host.ask(read("a")), expected);
+        assert_eq!(host.ask(read("a").fresh()), None);
+    }
+}
+
+#[test]
+fn a_stale_entry_is_served_at_once_while_one_refresh_runs_in_the_background() {
+    let mut host = Host::new();
+    let call = || read("a").ttl(100).stale_while_revalidate(100);
+    host.fill(call(), 1);
+    host.advance(100);
+    host.pause(10);
+    let [first, second, other] = [call(), call(), request(READ).priority(Ahead)].map(|call| host.call(call));
+    let leaver = host.call(read("a"));
+    host.abort(leaver);
+    host.resume();
+    assert_eq!((host.result(first), host.result(second)), (stale(1), stale(1)));
+    assert_eq!(host.starts[1..], [other, first]);
+    host.succeed(first, 2);
+    assert_eq!(host.ask(call()), cached(2));
+}
+
+#[test]
+fn only_a_retryable_failure_within_the_grace_gives_the_old_value() {
+    let cases = [(199, Cause::Transient, stale(1)), (199, Cause::Other, FAILED), (200, Cause::Transient, FAILED)];
+    for (age, cause, expected) in cases {
+        let mut host = Host::new();
+        let call = || read("a").ttl(100).stale_if_error(100).cooldown(50);
+        host.fill(call(), 1);
+        host.advance(age);
+        let failing = host.call(call());
+        host.fail(failing, cause);
+        assert_eq!((host.result(failing), host.ask(call())), (expected, expected));
+    }
+}
+
+#[test]
+fn an_expired_entry_with_an_etag_can_be_renewed_for_ten_minutes() {
+    let mut host = Host::new();
+    fill_with_etag(&mut host);
+    host.advance(600_099);
+    let call = host.call(read("a").ttl(100));
+    assert_eq!(offered(&host), Some(ValueId(1)));
+    host.input(|engine, now| engine.renew(now, call.flight()));
+    assert_eq!(host.ask(read("a").ttl(100)), cached(1));
+    host.advance(600_100);
+    host.call(read("a").ttl(100));
+    assert_eq!(offered(&host), None);
+}
+
+#[test]
+fn fresh_offers_no_etag() {
+    let mut host = Host::new();
+    fill_with_etag(&mut host);
+    host.call(read("a").fresh());
+    assert_eq!(offered(&host), None);
+}
+
+#[test]
+fn a_retry_cannot_renew_an_invalidated_entry_that_an_earlier_attempt_offered() {
+    let mut host = Host::new();
+    fill_with_etag(&mut host);
+    host.advance(100);
+    let call = host.call(read("a").ttl(100).retry(1));
+    host.fail(call, Cause::Transient);
+    host.input(|engine, _| engine.invalidate(b"a", None));
+    host.advance(300);
+    host.input(|engine, now| engine.renew(now, call.flight()));
+    assert_eq!((host.attempts(call), host.result(call)), (2, None));
+}

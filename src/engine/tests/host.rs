@@ -1,0 +1,227 @@
+//! A host that keeps the calling contract and writes down what the engine tells it.
+
+use std::collections::HashMap;
+
+use super::*;
+
+pub const ERROR: ValueId = ValueId(900);
+pub const ABORT: ValueId = ValueId(901);
+pub const FAILED: Settled = Some(Err(Reason::Error(ERROR)));
+pub const ABORTED: Settled = Some(Err(Reason::Error(ABORT)));
+
+/// `None` while the call waits.
+pub type Settled = Option<Result<(u32, Source), Reason>>;
+
+/// Names one call for good, which the engine's reused ids do not.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Handle {
+    serial: usize,
+    pub outcome: Outcome,
+}
+
+impl Handle {
+    pub fn flight(self) -> FlightId {
+        match self.outcome {
+            Outcome::Leading { flight, .. } | Outcome::Joined { flight, .. } => flight,
+            Outcome::Answered { refresh: Some(flight), .. } => flight,
+            outcome => panic!("{outcome:?} has no flight"),
+        }
+    }
+
+    pub fn leads(self) -> bool {
+        matches!(self.outcome, Outcome::Leading { .. })
+    }
+}
+
+pub struct Host {
+    pub engine: Engine,
+    pub now: Time,
+    /// The call that led each start, in order.
+    pub starts: Vec<Handle>,
+    pub last_start: Option<Start>,
+    pub stops: Vec<FlightId>,
+    pub refreshes: Vec<FlightId>,
+    pub loads: Vec<(FlightId, FlightId)>,
+    pub rejected_as_sent: Vec<bool>,
+    pub forgotten: Vec<u32>,
+    pub events: Vec<serde_json::Value>,
+    results: Vec<Settled>,
+    calls: HashMap<CallId, usize>,
+    leaders: HashMap<FlightId, Handle>,
+}
+
+pub fn slots(concurrency: usize) -> LimitsPatch {
+    LimitsPatch { concurrency: Some(concurrency), ..LimitsPatch::default() }
+}
+
+pub fn rate(starts_per_second: f64, burst: f64) -> LimitsPatch {
+    LimitsPatch { starts_per_second: Some(starts_per_second), burst: Some(burst), ..LimitsPatch::default() }
+}
+
+pub fn room(max_queued: usize) -> LimitsPatch {
+    LimitsPatch { max_queued: Some(max_queued), ..LimitsPatch::default() }
+}
+
+pub fn failure(cause: Cause) -> Failure {
+    Failure { error: ERROR, bytes: 0, cause, verdict: Verdict::default(), answers_credentials: true }
+}
+
+impl Host {
+    /// The built-in lanes, with no limits on them or on any service.
+    pub fn new() -> Self {
+        Self::with(|_| {})
+    }
+
+    pub fn with(change: impl FnOnce(&mut Config)) -> Self {
+        let mut config = Config::default();
+        config.lanes.iter_mut().for_each(|lane| lane.limits = Limits::NONE);
+        config.default_service.limits = Limits::NONE;
+        change(&mut config);
+        Self {
+            engine: Engine::new(&config, 1).unwrap(),
+            now: Time::ZERO,
+            starts: Vec::new(),
+            last_start: None,
+            stops: Vec::new(),
+            refreshes: Vec::new(),
+            loads: Vec::new(),
+            rejected_as_sent: Vec::new(),
+            forgotten: Vec::new(),
+            events: Vec::new(),
+            results: Vec::new(),
+            calls: HashMap::new(),
+            leaders: HashMap::new(),
+        }
+    }
+
+    pub fn lane(mut self, lane: LaneId, patch: LimitsPatch) -> Self {
+        self.input(|engine, now| engine.configure_lane(now, lane, patch));
+        self
+    }
+
+    pub fn service(mut self, patch: LimitsPatch) -> Self {
+        self.input(|engine, now| engine.configure_service(now, b"api", patch));
+        self
+    }
+
+    pub fn input<T>(&mut self, input: impl FnOnce(&mut Engine, Time) -> T) -> T {
+        let output = input(&mut self.engine, self.now);
+        self.carry_out();
+        output
+    }
+
+    pub fn call(&mut self, submission: Submission) -> Handle {
+        let outcome = self.engine.submit(self.now, submission);
+        self.track(outcome)
+    }
+
+    pub fn track(&mut self, outcome: Outcome) -> Handle {
+        let handle = Handle { serial: self.results.len(), outcome };
+        self.results.push(match outcome {
+            Outcome::Answered { value, source, .. } => Some(Ok((value.0, source))),
+            Outcome::Refused(reason) => Some(Err(reason)),
+            _ => None,
+        });
+        if let Outcome::Leading { call, .. } | Outcome::Joined { call, .. } = outcome {
+            self.calls.insert(call, handle.serial);
+        }
+        if let Outcome::Leading { flight, .. } | Outcome::Answered { refresh: Some(flight), .. } = outcome {
+            self.leaders.insert(flight, handle);
+        }
+        self.carry_out();
+        handle
+    }
+
+    /// The result that a call has as soon as it is made.
+    pub fn ask(&mut self, submission: Submission) -> Settled {
+        let handle = self.call(submission);
+        self.result(handle)
+    }
+
+    pub fn result(&self, handle: Handle) -> Settled {
+        self.results[handle.serial]
+    }
+
+    pub fn attempts(&self, handle: Handle) -> usize {
+        self.starts.iter().filter(|start| **start == handle).count()
+    }
+
+    pub fn succeed(&mut self, handle: Handle, value: u32) {
+        self.input(|engine, now| engine.succeed(now, handle.flight(), ValueId(value), 10, None));
+    }
+
+    /// Makes a call and lets it succeed.
+    pub fn fill(&mut self, submission: Submission, value: u32) {
+        let handle = self.call(submission);
+        assert!(handle.leads());
+        self.succeed(handle, value);
+    }
+
+    pub fn fail(&mut self, handle: Handle, cause: Cause) {
+        self.judge(handle, cause, Verdict::default());
+    }
+
+    pub fn judge(&mut self, handle: Handle, cause: Cause, verdict: Verdict) {
+        self.input(|engine, now| engine.fail(now, handle.flight(), Failure { verdict, ..failure(cause) }));
+    }
+
+    pub fn abort(&mut self, handle: Handle) {
+        let (Outcome::Leading { call, .. } | Outcome::Joined { call, .. }) = handle.outcome else { panic!("settled") };
+        self.input(|engine, now| engine.abort(now, call, ABORT));
+    }
+
+    pub fn pause(&mut self, millis: u64) {
+        self.input(|engine, now| engine.pause(now, Some(b"api"), Span::millis(millis)));
+    }
+
+    pub fn resume(&mut self) {
+        self.input(|engine, now| engine.resume(now, None));
+    }
+
+    pub fn paused_for(&mut self) -> f64 {
+        self.engine.stats(self.now).services["api"].paused_for
+    }
+
+    /// Wakes the engine only when it asked to be woken.
+    pub fn advance(&mut self, millis: u64) {
+        let end = self.now + Span::millis(millis);
+        while self.engine.next_deadline() <= end {
+            self.now = self.now.max(self.engine.next_deadline());
+            self.input(Engine::tick);
+            assert!(self.engine.next_deadline() > self.now, "a tick left something due");
+        }
+        self.now = end;
+    }
+
+    fn carry_out(&mut self) {
+        self.engine.dispatch(self.now);
+        while let Some(action) = self.engine.poll_action() {
+            self.note(action);
+        }
+    }
+
+    fn note(&mut self, action: Action) {
+        match action {
+            Action::Start(start) => {
+                self.starts.extend(self.leaders.get(&start.flight));
+                self.last_start = Some(start);
+            }
+            Action::Stop { flight, .. } => self.stops.push(flight),
+            Action::TimedOut { flight } => self.input(|engine, now| engine.fail(now, flight, failure(Cause::Overran))),
+            Action::Refresh { flight } => self.refreshes.push(flight),
+            Action::Load { load, member } => self.loads.push((load, member)),
+            Action::Resolve { call, value, source } => self.settle(call, Ok((value.0, source))),
+            Action::Reject { call, reason, sent } => {
+                self.rejected_as_sent.push(sent);
+                self.settle(call, Err(reason));
+            }
+            Action::Release { flight } => drop(self.leaders.remove(&flight)),
+            Action::Forget { value } => self.forgotten.push(value.0),
+            Action::Observe { observation, .. } => self.events.push(serde_json::to_value(observation).unwrap()),
+        }
+    }
+
+    fn settle(&mut self, call: CallId, result: Result<(u32, Source), Reason>) {
+        self.results[self.calls.remove(&call).expect("a call settles once")] = Some(result);
+    }
+}

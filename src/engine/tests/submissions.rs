@@ -1,0 +1,102 @@
+//! Short ways to write a call. Durations are milliseconds.
+
+use super::*;
+
+pub const WRITE: LaneId = LaneId(1);
+pub const READ: LaneId = LaneId(2);
+pub const PREFETCH: LaneId = LaneId(3);
+pub const IMAGE: LaneId = LaneId(4);
+
+/// An operation with no lane and no service.
+pub fn run<'a>() -> Submission<'a> {
+    Submission {
+        work: Work::Operation,
+        lane: None,
+        service: None,
+        scope: ScopeChoice::Inherited,
+        outer: None,
+        priority: None,
+        policy: Policy::default(),
+        sharing: None,
+        invalidates: Vec::new(),
+        batch: None,
+    }
+}
+
+/// An exchange with the service `api`.
+pub fn request<'a>(lane: LaneId) -> Submission<'a> {
+    let policy = Policy { takes_credentials: true, may_revalidate: true, ..Policy::default() };
+    Submission { work: Work::Exchange, lane: Some(lane), policy, ..run().at("api") }
+}
+
+pub fn read(key: &str) -> Submission<'_> {
+    request(READ).key(key)
+}
+
+pub fn member(key: &str, max_size: usize, window: u64) -> Submission<'_> {
+    let batch = Some(Batch { id: 1, max_size, window: Span::millis(window) });
+    Submission { work: Work::Member, batch, ..run().key(key) }
+}
+
+impl<'a> Submission<'a> {
+    pub fn at(self, service: &'a str) -> Self {
+        Self { service: Some(service.as_bytes()), ..self }
+    }
+
+    pub fn operation(self) -> Self {
+        Self { work: Work::Operation, ..self }
+    }
+
+    pub fn scope(self, name: &'a str) -> Self {
+        Self { scope: ScopeChoice::Named(name.as_bytes()), ..self }
+    }
+
+    pub fn inside(self, outer: Handle) -> Self {
+        Self { outer: Some(outer.flight()), ..self }
+    }
+
+    pub fn priority(self, priority: Priority) -> Self {
+        Self { priority: Some(priority), ..self }
+    }
+
+    pub fn retry(self, retries: u32) -> Self {
+        Self { policy: Policy { retries, ..self.policy }, ..self }
+    }
+
+    pub fn timeout(self, millis: u64) -> Self {
+        Self { policy: Policy { timeout: Span::millis(millis), ..self.policy }, ..self }
+    }
+
+    pub fn invalidates(self, prefix: &str) -> Self {
+        Self { invalidates: vec![prefix.as_bytes().into()], ..self }
+    }
+
+    pub fn key(self, key: &'a str) -> Self {
+        self.share(|sharing| sharing.key = key.as_bytes())
+    }
+
+    pub fn ttl(self, millis: u64) -> Self {
+        self.share(|sharing| sharing.ttl = Span::millis(millis))
+    }
+
+    pub fn stale_while_revalidate(self, millis: u64) -> Self {
+        self.share(|sharing| sharing.stale_while_revalidate = Span::millis(millis))
+    }
+
+    pub fn stale_if_error(self, millis: u64) -> Self {
+        self.share(|sharing| sharing.stale_if_error = Span::millis(millis))
+    }
+
+    pub fn cooldown(self, millis: u64) -> Self {
+        self.share(|sharing| sharing.cooldown = Span::millis(millis))
+    }
+
+    pub fn fresh(self) -> Self {
+        self.share(|sharing| sharing.is_fresh = true)
+    }
+
+    pub fn share(mut self, change: impl FnOnce(&mut Sharing<'a>)) -> Self {
+        change(self.sharing.get_or_insert_default());
+        self
+    }
+}
