@@ -21,6 +21,8 @@ mod pause;
 pub mod route;
 mod scope;
 mod settle;
+#[cfg(test)]
+mod simulation;
 mod stats;
 mod submit;
 mod table;

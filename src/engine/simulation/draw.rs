@@ -1,0 +1,141 @@
+//! What a seed decides. Names are few and limits small, so that calls meet each other and every bound is reached.
+
+use crate::engine::config::{Bounds, Config, Limits, LimitsPatch, ServiceConfig};
+use crate::engine::{Batch, Cause, FlightId, Generation, LaneId, Policy, Priority, ScopeChoice, Sharing, Span};
+use crate::engine::{Submission, Verdict, Work};
+
+pub const SERVICES: [&str; 3] = ["declared", "second", "third"];
+pub const SCOPES: [&str; 3] = ["ann", "bob", "public"];
+pub const KEYS: [&str; 4] = ["a;", "a;1;", "a;2;", "b;"];
+
+pub struct Dice(pub fastrand::Rng);
+
+impl Dice {
+    pub fn one_in(&mut self, times: u32) -> bool {
+        self.0.u32(..times) == 0
+    }
+
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.0.usize(..choices.len())]
+    }
+
+    /// One of the choices once in so many times, and otherwise none.
+    pub fn maybe<T: Copy>(&mut self, times: u32, choices: &[T]) -> Option<T> {
+        (!choices.is_empty() && self.one_in(times)).then(|| self.pick(choices))
+    }
+
+    pub fn millis(&mut self, choices: &[u64]) -> Span {
+        Span::millis(self.pick(choices))
+    }
+
+    /// Each seed favours some kinds of input and leaves others out, which reaches states that an even mix does not.
+    pub fn mix<T: Copy>(&mut self, common: &[(T, usize)], optional: &[(T, usize)]) -> Vec<T> {
+        let mut weights = Vec::from_iter(common.iter().map(|(input, weight)| (*input, weight * self.pick(&[1, 2]))));
+        weights.extend(optional.iter().map(|(input, weight)| (*input, weight * self.pick(&[0, 1, 1, 3]))));
+        weights.into_iter().flat_map(|(input, weight)| std::iter::repeat_n(input, weight)).collect()
+    }
+
+    pub fn patch(&mut self) -> LimitsPatch {
+        LimitsPatch {
+            concurrency: self.maybe(2, &[1, 1, 2, 3, 5, usize::MAX]),
+            starts_per_second: self.maybe(2, &[0.5, 1.0, 3.0, 8.0, 50.0, f64::INFINITY]),
+            burst: self.maybe(2, &[1.0, 2.0, 2.5, 6.0]),
+            max_queued: self.maybe(2, &[0, 1, 2, 4, 8, usize::MAX]),
+        }
+    }
+
+    fn limits(&mut self, usual: Limits) -> Limits {
+        let mut limits = self.pick(&[usual, Limits::NONE]);
+        limits.patch(self.patch());
+        limits.patch(self.patch());
+        limits
+    }
+
+    pub fn config(&mut self) -> Config {
+        let mut config = Config::default();
+        let added = config.lane_mut("added");
+        (added.rank, added.yields) = (self.pick(&[-1.0, 2.0, 5.0]), self.one_in(2));
+        added.promotes_to = self.maybe(2, &[LaneId(3)]);
+        for lane in &mut config.lanes {
+            lane.limits = self.limits(lane.limits);
+        }
+        let usual = config.default_service.limits;
+        let mut service = || ServiceConfig { limits: self.limits(usual), reserve: self.pick(&[0, 1, 1, 2, 9]) };
+        config.default_service = service();
+        config.services.push((SERVICES[0].into(), service()));
+        config.cache = Bounds { max_entries: self.pick(&[0, 3, 100, 100]), max_bytes: self.pick(&[300, 100_000]) };
+        config.max_pause = self.millis(&[100, 3_000, 60_000]);
+        config
+    }
+
+    /// A call that the binding would let through, perhaps made inside one of `outers`.
+    pub fn submission(&mut self, config: &Config, outers: &[FlightId], logins: &[Generation]) -> Submission<'static> {
+        let work = self.pick(&[Work::Exchange, Work::Exchange, Work::Exchange, Work::Operation, Work::Operation]);
+        let has_lane = !self.one_in(if work == Work::Operation { 2 } else { 12 });
+        let lane = has_lane.then(|| LaneId(self.pick(&[0, 1, 2, 2, 2, 3, 3, 4, 5])));
+        let can_share = lane.is_none_or(|lane| !config.lanes[lane.0 as usize].mutations);
+        let has_service = work == Work::Exchange || self.one_in(2);
+        let named = self.maybe(6, &SCOPES).map(|name| ScopeChoice::Named(name.as_bytes()));
+        let tied = self.maybe(10, logins).map(ScopeChoice::Account);
+        let submission = Submission {
+            work,
+            lane,
+            service: has_service.then(|| SERVICES[self.pick(&[0, 0, 0, 0, 1, 2])].as_bytes()),
+            scope: named.or(tied).unwrap_or(ScopeChoice::Inherited),
+            outer: self.maybe(2, outers),
+            priority: self.maybe(2, &Priority::ALL),
+            policy: Policy {
+                retries: self.pick(&[0, 0, 1, 3]),
+                timeout: self.maybe(3, &[Span::millis(200), Span::millis(30_000)]).unwrap_or(Span::FOREVER),
+                is_classified: self.one_in(3),
+                takes_credentials: !self.one_in(8),
+                may_revalidate: !self.one_in(4),
+            },
+            sharing: (can_share && !self.one_in(3)).then(|| self.sharing(work)),
+            invalidates: Vec::from_iter(self.maybe(15, &KEYS).map(|key| key.as_bytes().into())),
+            batch: None,
+        };
+        if self.one_in(10) { self.member(submission) } else { submission }
+    }
+
+    fn member(&mut self, like: Submission<'static>) -> Submission<'static> {
+        let (id, max_size, window) = self.pick(&[(0, 2, Span::ZERO), (1, 3, Span::millis(100))]);
+        Submission {
+            work: Work::Member,
+            lane: None,
+            service: None,
+            outer: None,
+            policy: Policy::default(),
+            sharing: Some(self.sharing(Work::Member)),
+            batch: Some(Batch { id, max_size, window }),
+            ..like
+        }
+    }
+
+    fn sharing(&mut self, work: Work) -> Sharing<'static> {
+        Sharing {
+            key: KEYS[self.pick(&[0, 1, 1, 1, 2, 3])].as_bytes(),
+            form: work as u8,
+            destination: b"",
+            ttl: self.millis(&[0, 100, 1_000, 20_000]),
+            stale_while_revalidate: self.millis(&[0, 0, 0, 5_000]),
+            stale_if_error: self.millis(&[0, 0, 10_000]),
+            cooldown: self.millis(&[0, 0, 2_000]),
+            is_fresh: self.one_in(7),
+        }
+    }
+
+    pub fn cause(&mut self) -> Cause {
+        let status = Cause::Status(self.pick(&[401, 401, 401, 404, 429, 500, 503]));
+        self.pick(&[status, status, status, Cause::Transient, Cause::Transient, Cause::Incidental, Cause::Other])
+    }
+
+    pub fn verdict(&mut self) -> Verdict {
+        Verdict {
+            pause: self.maybe(4, &[Span::ZERO, Span::millis(50), Span::millis(4_000)]),
+            retryable: self.maybe(3, &[true, false]),
+            remember: self.maybe(3, &[true, false]),
+            unauthorized: self.maybe(4, &[true, false]),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! The inputs that move calls along: new calls, the ends of attempts, and time.
+
+use super::Host;
+use crate::engine::simulation::draw::SERVICES;
+use crate::engine::simulation::model::{Flight, Phase, number};
+use crate::engine::{Cause, Failure, FlightId, Outcome, Sharing, Span, Submission, Time, Verdict, Work};
+
+/// The checkers search every call at every step, so there must not be too many.
+const MOST_CALLS: usize = 32;
+
+impl Host {
+    pub(super) fn submit(&mut self) {
+        if self.model.calls.len() >= MOST_CALLS {
+            return if self.dice.one_in(2) { self.succeed() } else { self.wait() };
+        }
+        // The engine would do this itself, but the model could not tell those starts from the new call's.
+        self.dispatch();
+        let has_context = |it: &Flight| it.phase == Phase::Running && it.work == Work::Operation && it.lane.is_none();
+        let recent_logins = &self.logins[self.logins.len().saturating_sub(2)..];
+        let submission =
+            self.dice.submission(&self.model.config, &self.model.flights_where(has_context), recent_logins);
+        let (lane, service) =
+            (submission.lane.map_or(0, |lane| lane.0 as usize), number(&SERVICES, submission.service));
+        let queued = self.model.queued(lane, service);
+
+        let sharing = submission.sharing.as_ref().map(|sharing| Sharing { ..*sharing });
+        let copy = Submission { sharing, invalidates: submission.invalidates.clone(), ..submission };
+        let outcome = self.engine.submit(self.model.now, copy);
+        self.model.submitted(&submission, outcome);
+        self.carry_out();
+
+        if let Outcome::Answered { .. } | Outcome::Refused(_) = outcome {
+            submission.invalidates.iter().for_each(|prefix| self.model.invalidate(prefix, None));
+        }
+        if !matches!(outcome, Outcome::Joined { flight, .. } if self.model.flights[&flight].attempts > 0) {
+            self.model.check_queue_bounds(lane, service, queued);
+        }
+    }
+
+    pub(super) fn abort(&mut self) {
+        let Some(call) = self.dice.maybe(1, &Vec::from_iter(self.model.calls.keys().copied())) else { return };
+        let reason = self.new_value(None);
+        self.model.calls.get_mut(&call).unwrap().must_leave = true;
+        self.engine.abort(self.model.now, call, reason);
+        self.carry_out();
+    }
+
+    pub(super) fn succeed(&mut self) {
+        if let Some(id) = self.pick_flight(|flight| flight.phase == Phase::Running) {
+            if self.model.account.refresh == Some(id) {
+                self.update_credentials();
+            }
+            self.report_success(id);
+            self.settle_members();
+        }
+    }
+
+    fn report_success(&mut self, id: FlightId) {
+        let (now, Flight { offer, work, .. }) = (self.model.now, &self.model.flights[&id]);
+        let etag = (*work == Work::Exchange && self.dice.one_in(2)).then(|| b"tag"[..].into());
+        let result = if let Some(offer) = offer.filter(|_| self.dice.one_in(2)) {
+            self.model.values.get_mut(&offer).expect("an offered value was forgotten").made_at = now;
+            self.engine.renew(now, id);
+            offer
+        } else {
+            let value = self.new_value(Some(id));
+            self.engine.succeed(now, id, value, self.dice.pick(&[0, 50, 400]), etag);
+            value
+        };
+        let flight = self.model.flight(id);
+        (flight.result, flight.is_busy) = (Some(result), false);
+        self.carry_out();
+    }
+
+    pub(super) fn fail(&mut self) {
+        let Some(id) = self.pick_flight(|flight| flight.phase == Phase::Running) else { return };
+        let cause = self.dice.cause();
+        if let Cause::Status(status) = cause {
+            self.note_status(id, status);
+        } else if self.dice.one_in(3) {
+            self.engine.never_left(id);
+            self.model.flight(id).sends -= 1;
+        }
+        // Sometimes the body is still on its way, and something else happens first.
+        if !matches!(cause, Cause::Status(_)) || !self.dice.one_in(6) {
+            self.report_failure(id, cause);
+            self.settle_members();
+        }
+    }
+
+    fn note_status(&mut self, id: FlightId, status: u16) {
+        let retry_after =
+            self.dice.maybe(1, &[None, Some(0), Some(50), Some(50), Some(900)]).flatten().map(Span::millis);
+        self.engine.note_status(self.model.now, id, status, retry_after);
+        let flight = self.model.flight(id);
+        if status == 429 || status == 503 {
+            flight.throttle = Some(retry_after.unwrap_or(Span::millis(5_000)));
+            if !flight.policy.is_classified {
+                self.model.throttle(id);
+            }
+        }
+        self.carry_out();
+    }
+
+    fn report_failure(&mut self, id: FlightId, cause: Cause) {
+        let error = self.new_value(Some(id));
+        let flight = self.model.flight(id);
+        let verdict = if flight.policy.is_classified { self.dice.verdict() } else { Verdict::default() };
+        let answers_credentials = flight.token.is_some() && matches!(cause, Cause::Status(_));
+        (flight.is_busy, flight.due) = (cause == Cause::Overran, Time::NEVER);
+        flight.throttle = verdict.pause.or(flight.throttle);
+        self.model.throttle(id);
+        self.engine.fail(self.model.now, id, Failure { error, bytes: 10, cause, verdict, answers_credentials });
+        self.carry_out();
+    }
+
+    fn settle_members(&mut self) {
+        while let Some(id) = self.pick_flight(|flight| flight.phase == Phase::Loaded) {
+            if self.dice.one_in(4) { self.report_failure(id, Cause::Other) } else { self.report_success(id) }
+        }
+    }
+
+    /// An operation that was told to stop ends at last, perhaps with a result that nobody may see.
+    pub(super) fn end_late(&mut self) {
+        let Some(id) = self.pick_flight(|flight| flight.is_busy && flight.phase != Phase::Running) else { return };
+        if self.dice.one_in(2) {
+            let value = self.new_value(None);
+            self.engine.succeed(self.model.now, id, value, 0, None);
+            self.carry_out();
+        }
+        self.engine.ended(self.model.now, id);
+        self.model.flight(id).is_busy = false;
+        if self.model.flights[&id].phase == Phase::Overrunning {
+            self.model.back_off(id);
+        }
+        self.carry_out();
+    }
+
+    /// A transfer moves on, stops being read, or is handed to its reader.
+    pub(super) fn progress(&mut self) {
+        let is_transfer = |flight: &Flight| flight.phase == Phase::Running && flight.work == Work::Exchange;
+        let Some(id) = self.pick_flight(is_transfer) else { return };
+        let (now, flight) = (self.model.now, self.model.flight(id));
+        if self.dice.one_in(2) {
+            self.engine.expect_progress(now, id);
+            flight.due = now + flight.policy.timeout;
+        } else if self.dice.one_in(2) {
+            self.engine.expect_nothing(id);
+            flight.due = Time::NEVER;
+        } else {
+            self.engine.commit_to_attempt(id);
+            (flight.policy.retries, flight.was_resent) = (0, true);
+        }
+    }
+
+    pub(super) fn end_turn(&mut self) {
+        self.engine.end_turn(self.model.now);
+        self.carry_out();
+        let is_left = |flight: &Flight| flight.phase == Phase::Gathering && flight.due == Time::NEVER;
+        assert!(!self.model.flights.values().any(is_left), "a member missed its turn");
+    }
+
+    /// Often stops right on the next deadline or just short of it, where mistakes of one microsecond show.
+    pub(super) fn wait(&mut self) {
+        self.dispatch();
+        let (deadline, end) = (self.engine.next_deadline(), self.model.now + self.dice.millis(&[1, 30, 250, 1_000]));
+        let stop = self.dice.pick(&[deadline, deadline, Time(deadline.0.saturating_sub(1)), Time::NEVER]);
+        self.move_clock(end.min(stop));
+    }
+
+    pub(super) fn sleep(&mut self) {
+        let span = self.dice.millis(&[2_000, 2_000, 2_000, 10_000, 100_000, 3_600_000]);
+        self.move_clock(self.model.now + span);
+    }
+
+    pub(super) fn move_clock(&mut self, to: Time) {
+        let now = self.model.now.max(to);
+        self.model.now = now;
+        self.engine.tick(now);
+        for id in self.model.flights_where(|flight| flight.phase == Phase::BackingOff && flight.due <= now) {
+            self.model.come_back(id);
+        }
+        self.carry_out();
+        assert!(self.model.flights.values().all(|flight| flight.due > now), "a tick left something due");
+        while let Some(id) = self.timed_out.pop() {
+            if self.model.flights[&id].phase == Phase::Running {
+                self.report_failure(id, Cause::Overran);
+            }
+        }
+    }
+}

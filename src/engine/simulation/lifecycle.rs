@@ -1,0 +1,210 @@
+//! Checks each action against the life of its call, flight or value: each ends once, and for a reason.
+
+use super::model::{Model, Phase};
+use super::schedule::Line;
+use crate::engine::observe::{Conclusion, Event, Observation};
+use crate::engine::{Action, CallId, FlightId, Priority, Reason, Source, Span, Start, Time, Work};
+
+const REFRESH_PATIENCE: Span = Span::millis(90_000);
+
+impl Model {
+    pub fn apply(&mut self, action: &Action, is_dispatching: bool) {
+        match *action {
+            Action::Start(ref start) => self.started(start, is_dispatching),
+            Action::Stop { flight: id, reason } => {
+                self.check_reason(reason);
+                let flight = self.flight(id);
+                assert!(flight.phase == Phase::Running && flight.is_busy, "stopped {flight:?}");
+                flight.is_busy = flight.work == Work::Operation;
+                self.dismiss_inner_calls(id);
+            }
+            Action::TimedOut { flight } => {
+                let (now, flight) = (self.now, self.flight(flight));
+                assert!(flight.phase == Phase::Running && flight.due <= now, "timed out {flight:?}");
+                flight.due = Time::NEVER;
+            }
+            Action::Refresh { flight } => {
+                assert!(self.account.can_refresh && self.account.refresh.replace(flight).is_none(), "a second refresh");
+                let flight = self.add_flight(flight, self.owner(self.account.scope));
+                (flight.is_in_refresh, flight.pin) = (true, Some(Priority::Visible));
+            }
+            Action::Load { load, member } => {
+                let member = self.flight(member);
+                assert_eq!(member.phase, Phase::Gathering);
+                (member.phase, member.due, member.attempts, member.sends) = (Phase::Loading(load), Time::NEVER, 1, 1);
+                let owner = member.owner;
+                if !self.flights.contains_key(&load) {
+                    self.add_flight(load, owner);
+                }
+                assert_eq!((self.flights[&load].phase, self.flights[&load].owner), (Phase::New, owner));
+            }
+            Action::Resolve { call: id, value, source } => {
+                let call = self.calls.get(&id).expect("a call settled twice");
+                let flight = &self.flights[&call.flight];
+                assert!(self.is_current(flight.owner) && !call.must_leave, "resolved {call:?} of {flight:?}");
+                if source == Source::Stale {
+                    self.check_kept(value, flight.identity, call.stale_limit);
+                } else {
+                    assert!(self.values.contains_key(&value) && flight.result == Some(value), "another's result");
+                }
+                self.call_settled(id);
+            }
+            Action::Reject { call: id, reason, sent } => {
+                self.check_reason(reason);
+                let call = self.calls.get(&id).expect("a call settled twice");
+                let flight = &self.flights[&call.flight];
+                assert_eq!(sent, flight.sends > 0);
+                let is_deserved = match reason {
+                    Reason::Error(_) | Reason::RefreshOverdue => {
+                        flight.phase == Phase::Settled || flight.phase == Phase::Loaded
+                    }
+                    Reason::QueueFull(_) => flight.phase == Phase::Settled && flight.attempts == 0,
+                    Reason::StaleAccount | Reason::Closed => !self.is_current(flight.owner),
+                    Reason::Cycle => false,
+                };
+                assert!(is_deserved || call.must_leave, "rejected {call:?} of {flight:?} as {reason:?}");
+                self.call_settled(id);
+            }
+            Action::Release { flight } => self.released(flight),
+            Action::Forget { value } => assert!(self.values.remove(&value).is_some(), "a value was forgotten twice"),
+            Action::Observe { flight: Some(flight), ref observation } => self.observed(flight, observation),
+            Action::Observe { flight: None, .. } => {}
+        }
+        self.forget_empty_lines();
+    }
+
+    fn check_reason(&self, reason: Reason) {
+        if let Reason::Error(error) = reason {
+            assert!(self.values.contains_key(&error), "a forgotten error was named");
+        }
+    }
+
+    fn started(&mut self, start: &Start, is_dispatching: bool) {
+        let (now, id) = (self.now, start.flight);
+        self.pay_for_start(id, is_dispatching);
+
+        let flight = &self.flights[&id];
+        assert!(matches!(flight.phase, Phase::New | Phase::Queued | Phase::Returning), "started {flight:?}");
+        assert!(self.is_current(flight.owner) && flight.backoff_until <= now && !flight.is_busy, "started {flight:?}");
+        assert_eq!(start.attempt, flight.attempts + 1);
+        let token = start.credentials.as_ref().map(|bound| bound.headers["token"].to_str().unwrap().parse().unwrap());
+        let is_entitled = flight.work == Work::Exchange
+            && flight.policy.takes_credentials
+            && flight.owner.scope == self.account.scope;
+        assert_eq!(token, self.account.token.filter(|_| is_entitled), "the wrong credentials");
+        let offer = start.revalidates.as_ref().map(|value| value.id);
+        if let Some(offer) = offer {
+            self.check_kept(offer, flight.identity.filter(|_| flight.policy.may_revalidate), Span::FOREVER);
+        }
+
+        let flight = self.flight(id);
+        (flight.phase, flight.due, flight.is_busy) = (Phase::Running, now + flight.policy.timeout, true);
+        (flight.attempts, flight.sends) = (flight.attempts + 1, flight.sends + 1);
+        (flight.token, flight.offer) = (token, offer);
+    }
+
+    fn observed(&mut self, id: FlightId, observation: &Observation) {
+        let lane = self.config.lanes.iter().position(|lane| Some(&lane.name) == observation.lane.as_ref());
+        match observation.event {
+            Event::Queued { .. } => {
+                self.move_to(id, lane);
+                let line = Line::new(lane.unwrap(), self.flights[&id].service);
+                assert!(!self.admits_newcomer(line), "a flight that could start was queued");
+                self.flight(id).phase = Phase::Queued;
+            }
+            Event::Started { attempt: 1, .. } => self.move_to(id, lane),
+            Event::Retried { delay } if delay > 0.0 => self.retried(id, Span::from_millis(delay)),
+            Event::Retried { .. } => self.resent(id),
+            Event::Settled { outcome } => self.flight_settled(id, outcome),
+            _ => {}
+        }
+    }
+
+    fn move_to(&mut self, id: FlightId, lane: Option<usize>) {
+        let from = std::mem::replace(&mut self.flight(id).lane, lane);
+        assert!(from == lane || self.lanes_above(from.unwrap()).any(|above| Some(above) == lane), "a wrong promotion");
+    }
+
+    fn retried(&mut self, id: FlightId, delay: Span) {
+        let (now, flight) = (self.now, self.flight(id));
+        flight.policy.retries = flight.policy.retries.checked_sub(1).expect("an attempt that was not asked for");
+        flight.backoff_until = now + delay;
+        if flight.is_busy { flight.phase = Phase::Overrunning } else { self.back_off(id) }
+    }
+
+    /// Its credentials were turned down.
+    fn resent(&mut self, id: FlightId) {
+        self.hold_slot(id, false);
+        let are_replaced = self.flights[&id].token != self.account.token && self.account.refresh.is_none();
+        let (now, flight) = (self.now, self.flight(id));
+        assert!(flight.token.is_some() && !flight.is_in_refresh && !flight.was_resent, "resent {flight:?}");
+        (flight.was_resent, flight.phase, flight.due) = (true, Phase::AwaitingRefresh, now + REFRESH_PATIENCE);
+        if are_replaced {
+            self.come_back(id);
+        }
+    }
+
+    fn flight_settled(&mut self, id: FlightId, outcome: Conclusion) {
+        self.throttle(id);
+        let flight = &self.flights[&id];
+        assert_ne!(flight.phase, Phase::Settled, "a flight settled twice");
+        if let Conclusion::Displaced = outcome {
+            let is_write = self.config.lanes[flight.lane.unwrap()].mutations;
+            assert!(flight.phase == Phase::Queued && !is_write, "displaced {flight:?}");
+        }
+        let flight = self.flight(id);
+        (flight.phase, flight.due, flight.pin, flight.is_joinable) = (Phase::Settled, Time::NEVER, None, false);
+
+        if !matches!(outcome, Conclusion::Success | Conclusion::Failure) {
+            self.dismiss_inner_calls(id);
+        }
+        for member in self.flights.values_mut().filter(|member| member.phase == Phase::Loading(id)) {
+            member.phase = Phase::Loaded;
+        }
+        if self.account.refresh.take_if(|refresh| *refresh == id).is_some() && matches!(outcome, Conclusion::Success) {
+            for waiting in self.flights_where(|flight| flight.phase == Phase::AwaitingRefresh) {
+                self.come_back(waiting);
+            }
+        }
+    }
+
+    fn dismiss_inner_calls(&mut self, outer: FlightId) {
+        self.calls.values_mut().for_each(|call| call.must_leave |= call.outer == Some(outer));
+    }
+
+    fn call_settled(&mut self, id: CallId) {
+        let call = self.calls.remove(&id).unwrap();
+        call.invalidates.iter().for_each(|prefix| self.invalidate(prefix, None));
+        self.flight(call.flight).invalidates.extend(call.invalidates);
+    }
+
+    fn released(&mut self, id: FlightId) {
+        self.hold_slot(id, false);
+        let flight = self.flights.remove(&id).unwrap();
+        assert!(
+            !flight.is_busy && (flight.phase == Phase::Settled || flight.work == Work::Member),
+            "released {flight:?}"
+        );
+        for call in self.calls.values_mut() {
+            assert_ne!(call.flight, id, "a call was lost");
+            call.outer.take_if(|outer| *outer == id);
+        }
+        flight.invalidates.iter().for_each(|prefix| self.invalidate(prefix, None));
+    }
+
+    /// Between inputs, nothing is left half done.
+    pub fn check_at_rest(&self) {
+        assert!(self.calls.values().all(|call| !call.must_leave), "a call outlived its abort");
+        for flight in self.flights.values() {
+            let is_sound = match flight.phase {
+                Phase::New => false,
+                Phase::Running | Phase::Overrunning | Phase::Settled => flight.is_busy,
+                Phase::Returning => flight.lane.is_some(),
+                Phase::AwaitingRefresh => self.account.refresh.is_some(),
+                _ => true,
+            };
+            assert!(is_sound, "stranded {flight:?}");
+            assert!(flight.phase == Phase::Settled || self.is_current(flight.owner), "{flight:?} outlived its scope");
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! A seeded simulation of the real engine.
+//!
+//! One seed [`draw`]s the limits, the work and the faults, and the [`host`] feeds them to the engine. A [`model`]
+//! sees only those inputs and the engine's actions, and works out by brute force what ought to happen: to each
+//! call and flight in [`lifecycle`], at each start in [`schedule`], and to each value in [`provenance`]. Then the
+//! faults stop, and everything must drain.
+//!
+//! `cargo test` runs a fixed set of seeds. To run longer, from any first seed:
+//!
+//! ```sh
+//! SIMULATION_STEPS=100000000 SIMULATION_SEED=0 cargo test --release long_simulation -- --ignored --nocapture
+//! ```
+
+mod budget;
+mod draw;
+mod host;
+mod lifecycle;
+mod model;
+mod provenance;
+mod schedule;
+
+use self::host::Host;
+
+const STEPS_PER_SEED: u64 = 1_000;
+const QUICK_SEEDS: u64 = 80;
+
+/// Says how to replay a run that panics, whether in a checker or in the engine.
+struct Replay(u64);
+
+impl Drop for Replay {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let variables = format!("SIMULATION_SEED={} SIMULATION_STEPS={STEPS_PER_SEED}", self.0);
+            eprintln!("seed {} failed. Replay it: {variables} cargo test long_simulation -- --ignored", self.0);
+        }
+    }
+}
+
+/// Gives a digest of all that the engine did.
+fn simulate(seed: u64) -> u64 {
+    let _replay = Replay(seed);
+    let mut host = Host::new(seed);
+    (0..STEPS_PER_SEED).for_each(|_| host.step());
+    host.drain();
+    host.digest()
+}
+
+#[test]
+fn the_engine_keeps_its_promises_under_a_fixed_set_of_seeds() {
+    (0..QUICK_SEEDS).for_each(|seed| _ = simulate(seed));
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    assert_eq!(simulate(1), simulate(1));
+    assert_ne!(simulate(1), simulate(2));
+}
+
+#[test]
+#[ignore = "runs for as many steps as SIMULATION_STEPS says"]
+fn long_simulation() {
+    let variable = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().expect(name));
+    let first = variable("SIMULATION_SEED", 0);
+    let seeds = variable("SIMULATION_STEPS", 10_000_000).div_ceil(STEPS_PER_SEED);
+    (first..first + seeds).for_each(|seed| _ = simulate(seed));
+    println!("{} steps passed, in {seeds} seeds from {first}", seeds * STEPS_PER_SEED);
+}

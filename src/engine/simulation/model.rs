@@ -1,0 +1,217 @@
+//! What the checkers know: only what went into the engine and what came out.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::budget::Budget;
+use super::draw::{SCOPES, SERVICES};
+use super::schedule::Line;
+use crate::engine::config::{Config, Limits};
+use crate::engine::{CallId, FlightId, Generation, Policy, Priority, Span, Time, ValueId, Work};
+
+/// Services and scopes are numbered from 1. Zero is no service, and the anonymous scope.
+pub fn number(names: &[&str], name: Option<&[u8]>) -> usize {
+    names.iter().position(|known| Some(known.as_bytes()) == name).map_or(0, |index| index + 1)
+}
+
+/// One generation of one scope.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Owner {
+    pub scope: usize,
+    pub generation: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Identity {
+    pub key: &'static [u8],
+    pub owner: Owner,
+    pub top_lane: Option<usize>,
+    pub service: usize,
+    pub work: Work,
+    pub is_in_refresh: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    New,
+    Queued,
+    Running,
+    /// To be tried again once its operation has ended.
+    Overrunning,
+    BackingOff,
+    AwaitingRefresh,
+    /// In line for another attempt.
+    Returning,
+    Gathering,
+    Loading(FlightId),
+    /// A member whose load is over.
+    Loaded,
+    Settled,
+}
+
+#[derive(Debug)]
+pub struct Flight {
+    pub arrival: u64,
+    pub work: Work,
+    pub policy: Policy,
+    pub owner: Owner,
+    pub is_in_refresh: bool,
+    pub phase: Phase,
+    /// The latest moment at which time alone must move it on.
+    pub due: Time,
+
+    pub lane: Option<usize>,
+    pub service: usize,
+    pub promotion: Option<usize>,
+    pub priority: Priority,
+    /// The priority at which it is wanted even with no waiter.
+    pub pin: Option<Priority>,
+    pub holds_slot: bool,
+
+    pub attempts: u32,
+    pub sends: u32,
+    pub is_busy: bool,
+    pub was_resent: bool,
+    pub backoff_until: Time,
+    pub throttle: Option<Span>,
+    /// The credentials that its last attempt carried.
+    pub token: Option<u32>,
+
+    pub identity: Option<Identity>,
+    pub is_joinable: bool,
+    pub is_invalidated: bool,
+    pub offer: Option<ValueId>,
+    pub result: Option<ValueId>,
+    pub invalidates: Vec<Box<[u8]>>,
+}
+
+#[derive(Debug)]
+pub struct Call {
+    pub flight: FlightId,
+    pub outer: Option<FlightId>,
+    pub priority: Priority,
+    pub follows_outer: bool,
+    /// The age below which it takes an old value in place of an error.
+    pub stale_limit: Span,
+    pub invalidates: Vec<Box<[u8]>>,
+    /// It was aborted, or its outer flight stopped.
+    pub must_leave: bool,
+}
+
+#[derive(Debug)]
+pub struct Value {
+    pub identity: Option<Identity>,
+    pub made_at: Time,
+    pub is_invalidated: bool,
+}
+
+#[derive(Default)]
+pub struct Account {
+    pub login: Option<Generation>,
+    pub scope: usize,
+    pub token: Option<u32>,
+    pub can_refresh: bool,
+    pub refresh: Option<FlightId>,
+}
+
+pub struct Model {
+    pub config: Config,
+    pub now: Time,
+    pub calls: BTreeMap<CallId, Call>,
+    pub flights: BTreeMap<FlightId, Flight>,
+    pub values: HashMap<ValueId, Value>,
+    pub lanes: Vec<Budget>,
+    pub services: Vec<Budget>,
+    pub passed_over: BTreeMap<Line, Time>,
+    pub account: Account,
+    pub generations: [u32; SCOPES.len() + 1],
+    pub is_closed: bool,
+    arrivals: u64,
+}
+
+impl Model {
+    pub fn new(config: Config) -> Self {
+        let declared = |name| config.services.iter().find(|service| service.0 == name).map(|service| service.1);
+        let named = SERVICES.map(|name| declared(name).unwrap_or(config.default_service).limits);
+        Self {
+            now: Time::ZERO,
+            calls: BTreeMap::new(),
+            flights: BTreeMap::new(),
+            values: HashMap::new(),
+            lanes: config.lanes.iter().map(|lane| Budget::new(lane.limits)).collect(),
+            services: [Limits::NONE].into_iter().chain(named).map(Budget::new).collect(),
+            passed_over: BTreeMap::new(),
+            account: Account::default(),
+            generations: Default::default(),
+            is_closed: false,
+            arrivals: 0,
+            config,
+        }
+    }
+
+    pub fn flight(&mut self, id: FlightId) -> &mut Flight {
+        self.flights.get_mut(&id).expect("a released flight was named")
+    }
+
+    pub fn flights_where(&self, matches: impl Fn(&Flight) -> bool) -> Vec<FlightId> {
+        self.flights.iter().filter(|(_, flight)| matches(flight)).map(|(id, _)| *id).collect()
+    }
+
+    pub fn owner(&self, scope: usize) -> Owner {
+        Owner { scope, generation: self.generations[scope] }
+    }
+
+    /// The lanes that a flight can move up to, nearest first.
+    pub fn lanes_above(&self, lane: usize) -> impl Iterator<Item = usize> {
+        let above = |lane: &usize| self.config.lanes[*lane].promotes_to.map(|lane| lane.0 as usize);
+        std::iter::successors(above(&lane), above)
+    }
+
+    /// An operation with no lane, key or waiter; the caller fills in what differs.
+    pub fn add_flight(&mut self, id: FlightId, owner: Owner) -> &mut Flight {
+        self.arrivals += 1;
+        let flight = Flight {
+            arrival: self.arrivals,
+            work: Work::Operation,
+            policy: Policy::default(),
+            owner,
+            is_in_refresh: false,
+            phase: Phase::New,
+            due: Time::NEVER,
+            lane: None,
+            service: 0,
+            promotion: None,
+            priority: Priority::Visible,
+            pin: None,
+            holds_slot: false,
+            attempts: 0,
+            sends: 0,
+            is_busy: false,
+            was_resent: false,
+            backoff_until: Time::ZERO,
+            throttle: None,
+            token: None,
+            identity: None,
+            is_joinable: false,
+            is_invalidated: false,
+            offer: None,
+            result: None,
+            invalidates: Vec::new(),
+        };
+        assert!(self.flights.insert(id, flight).is_none(), "two flights have one id");
+        self.flight(id)
+    }
+
+    /// A call with nothing particular about it; the caller fills in what is.
+    pub fn add_call(&mut self, id: CallId, flight: FlightId) -> &mut Call {
+        assert!(!self.calls.contains_key(&id), "two calls have one id");
+        self.calls.entry(id).or_insert(Call {
+            flight,
+            outer: None,
+            priority: Priority::Visible,
+            follows_outer: false,
+            stale_limit: Span::ZERO,
+            invalidates: Vec::new(),
+            must_leave: false,
+        })
+    }
+}

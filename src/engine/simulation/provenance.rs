@@ -1,0 +1,152 @@
+//! Checks where each answer came from: the right key and generation, young enough, and not invalidated since.
+
+use super::draw::{SCOPES, SERVICES};
+use super::model::{Account, Identity, Model, Owner, Phase, Value, number};
+use super::schedule::Line;
+use crate::engine::{
+    FlightId, Outcome, Priority, Reason, ScopeChoice, Sharing, Source, Span, Submission, Time, ValueId,
+};
+
+impl Model {
+    /// The host hands the engine a result or an error of this flight, or the reason for an abort.
+    pub fn add_value(&mut self, id: ValueId, from: Option<FlightId>) {
+        let flight = from.map(|id| &self.flights[&id]);
+        let identity = flight.and_then(|flight| flight.identity);
+        let is_invalidated = flight.is_some_and(|flight| flight.is_invalidated);
+        self.values.insert(id, Value { identity, made_at: self.now, is_invalidated });
+    }
+
+    pub fn value(&self, id: ValueId) -> &Value {
+        self.values.get(&id).expect("a forgotten value was named")
+    }
+
+    /// For a value that the engine kept, and now gives to a call with that identity.
+    pub fn check_kept(&self, id: ValueId, identity: Option<Identity>, age_limit: Span) {
+        let value = self.value(id);
+        assert!(identity.is_some() && value.identity == identity, "{value:?} crossed over to {identity:?}");
+        assert!(!value.is_invalidated, "{value:?} was served after an invalidation");
+        assert!(self.now - value.made_at < age_limit, "{value:?} is too old");
+    }
+
+    pub fn invalidate(&mut self, prefix: &[u8], scope: Option<usize>) {
+        let covers = |identity: Option<Identity>| {
+            identity.is_some_and(|it| it.key.starts_with(prefix) && scope.is_none_or(|scope| it.owner.scope == scope))
+        };
+        self.values.values_mut().for_each(|value| value.is_invalidated |= covers(value.identity));
+        for flight in self.flights.values_mut().filter(|flight| flight.attempts > 0 && covers(flight.identity)) {
+            (flight.is_invalidated, flight.is_joinable) = (true, false);
+        }
+    }
+
+    pub fn end_generation(&mut self, scope: usize) {
+        self.generations[scope] += 1;
+        if scope == self.account.scope {
+            self.account = Account::default();
+        }
+    }
+
+    pub fn is_current(&self, owner: Owner) -> bool {
+        !self.is_closed && owner == self.owner(owner.scope)
+    }
+
+    /// `None` when the call is tied to a login that has ended.
+    fn owner_of(&self, submission: &Submission) -> Option<Owner> {
+        let signed_in = self.owner(self.account.scope);
+        match submission.scope {
+            ScopeChoice::Inherited => Some(submission.outer.map_or(signed_in, |outer| self.flights[&outer].owner)),
+            ScopeChoice::Named(name) => Some(self.owner(number(&SCOPES, Some(name)))),
+            ScopeChoice::Account(login) => (self.account.login == Some(login)).then_some(signed_in),
+        }
+    }
+
+    fn waits_for(&self, outer: FlightId, inner: FlightId) -> bool {
+        outer == inner
+            || self.calls.values().any(|call| call.outer == Some(outer) && self.waits_for(call.flight, inner))
+    }
+
+    /// Checks what became of a new call, and takes note of it.
+    pub fn submitted(&mut self, submission: &Submission<'static>, outcome: Outcome) {
+        let Some(owner) = self.owner_of(submission) else {
+            return assert_eq!(outcome, Outcome::Refused(Reason::StaleAccount));
+        };
+        let Submission { work, outer, .. } = *submission;
+        let (lane, service) = (submission.lane.map(|lane| lane.0 as usize), number(&SERVICES, submission.service));
+        let is_in_refresh = outer.is_some_and(|outer| self.flights[&outer].is_in_refresh);
+        let top_lane = lane.map(|lane| self.lanes_above(lane).last().unwrap_or(lane));
+        let identity = (submission.sharing.as_ref()).map(|sharing| Identity {
+            key: sharing.key,
+            owner,
+            top_lane,
+            service,
+            work,
+            is_in_refresh,
+        });
+        let Sharing { ttl, stale_while_revalidate, stale_if_error, is_fresh, .. } =
+            *submission.sharing.as_ref().unwrap_or(&Sharing::default());
+        let open = self.flights_where(|flight| flight.is_joinable && flight.identity == identity).pop();
+        let joinable = open.filter(|id| !is_fresh || self.flights[id].attempts == 0);
+        let is_cycle = joinable.zip(outer).is_some_and(|(flight, outer)| self.waits_for(flight, outer));
+
+        let new_flight = match outcome {
+            Outcome::Answered { value, source, refresh } => {
+                let grace =
+                    if source == Source::Stale { stale_while_revalidate.max(stale_if_error) } else { Span::ZERO };
+                self.check_kept(value, identity.filter(|_| !is_fresh), ttl + grace);
+                if let Some(flight) = open.filter(|_| source == Source::Stale) {
+                    assert_eq!(refresh, None, "a second refresh of one entry");
+                    self.flight(flight).pin = Some(Priority::Background);
+                }
+                refresh
+            }
+            Outcome::Refused(reason) => {
+                match reason {
+                    Reason::Error(error) => self.check_kept(error, identity.filter(|_| !is_fresh), Span::FOREVER),
+                    Reason::QueueFull(full) => self.check_refusal(Line::new(lane.unwrap(), service), full),
+                    _ => assert!(reason == Reason::Cycle && is_cycle, "refused as {reason:?}"),
+                }
+                None
+            }
+            Outcome::Joined { flight, .. } => {
+                assert!(joinable == Some(flight) && !is_cycle, "joined {:?}", self.flights[&flight]);
+                self.promote_started(flight, lane);
+                None
+            }
+            Outcome::Leading { flight, .. } => {
+                assert_eq!(joinable, None, "a call did not join");
+                Some(flight)
+            }
+        };
+
+        if let Some(id) = new_flight {
+            open.into_iter().for_each(|overtaken| self.flight(overtaken).is_joinable = false);
+            let now = self.now;
+            let flight = self.add_flight(id, owner);
+            (flight.work, flight.policy, flight.lane, flight.service) = (work, submission.policy, lane, service);
+            (flight.identity, flight.is_joinable, flight.is_in_refresh) = (identity, identity.is_some(), is_in_refresh);
+            flight.pin = matches!(outcome, Outcome::Answered { .. }).then_some(Priority::Background);
+            if let Some(batch) = submission.batch {
+                flight.phase = Phase::Gathering;
+                flight.due = if batch.window == Span::ZERO { Time::NEVER } else { now + batch.window };
+            }
+        }
+        if let Outcome::Leading { call, flight } | Outcome::Joined { call, flight } = outcome {
+            let call = self.add_call(call, flight);
+            (call.outer, call.invalidates) = (outer, submission.invalidates.clone());
+            (call.priority, call.follows_outer) =
+                (submission.priority.unwrap_or(Priority::Visible), submission.priority.is_none());
+            call.stale_limit = if stale_if_error == Span::ZERO { Span::ZERO } else { ttl + stale_if_error };
+        }
+    }
+
+    /// The engine announces the move of a flight that has not started, but not of one that has.
+    fn promote_started(&mut self, id: FlightId, to: Option<usize>) {
+        let flight = &self.flights[&id];
+        let from = flight.promotion.or(flight.lane).filter(|_| flight.attempts > 0);
+        if from.is_some_and(|from| self.lanes_above(from).any(|lane| Some(lane) == to)) {
+            self.flight(id).promotion = to;
+            if self.flights[&id].phase == Phase::Returning {
+                self.come_back(id);
+            }
+        }
+    }
+}
