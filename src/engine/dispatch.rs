@@ -68,7 +68,7 @@ impl Engine {
                 self.flights[id].lane = Some(lane);
                 self.enter(now, id, entrance);
             }
-            State::Queued(_) => {
+            State::Queued(_) if !flight.holds_slot => {
                 flight.rare().promotion = Some(lane);
                 self.come_back(now, id);
             }

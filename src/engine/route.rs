@@ -109,6 +109,14 @@ mod tests {
     }
 
     #[test]
+    fn bound_headers_go_under_any_of_their_bases_and_nowhere_else() {
+        let bases = ["http://a.example/api", "http://b.example"].map(|base| BaseUrl::new(&url(base))).into();
+        let bound = BoundHeaders { bases, headers: HeaderMap::new() };
+        assert!(bound.covers(&url("http://b.example/x")));
+        assert!(!bound.covers(&url("http://a.example/x")));
+    }
+
+    #[test]
     fn a_base_knows_its_own_origin_only() {
         let bound =
             BoundHeaders { bases: vec![BaseUrl::new(&url("http://a.example:81/api"))], headers: HeaderMap::new() };

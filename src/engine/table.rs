@@ -132,3 +132,18 @@ impl<I: Id> Names<I> {
         id
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_large_table_gives_its_memory_back_and_only_when_empty() {
+        for (rows, is_kept) in [(ROWS_KEPT, true), (ROWS_KEPT + 1, false)] {
+            let mut table = Table::<CallId, usize> { rows: Slab::with_capacity(rows), id: PhantomData };
+            let ids = [1, 2].map(|row| table.insert(row));
+            assert_eq!(ids.map(|id| table.remove(id)), [1, 2]);
+            assert_eq!(table.rows.capacity() > 0, is_kept);
+        }
+    }
+}

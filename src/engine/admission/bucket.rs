@@ -95,6 +95,7 @@ mod tests {
     fn the_reserve_is_never_the_whole_bucket() {
         assert_eq!(Bucket::full(&limits(1.0, 1.0)).wait(Time::ZERO, 1), None);
         assert_eq!(Bucket::full(&limits(1.0, 2.5)).wait(Time::ZERO, usize::MAX), None);
+        assert_eq!(Bucket::full(&limits(1.0, 2.5)).wait(Time::ZERO, 2), None);
         assert_eq!(emptied(1.0, 2).wait(Time::ZERO, 5), Some(Time(2_000_000)));
     }
 

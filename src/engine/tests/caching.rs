@@ -230,3 +230,31 @@ fn a_retry_cannot_renew_an_invalidated_entry_that_an_earlier_attempt_offered() {
     host.input(|engine, now| engine.renew(now, call.flight()));
     assert_eq!((host.attempts(call), host.result(call)), (2, None));
 }
+
+#[test]
+fn a_failed_fresh_call_gets_no_old_value_unless_it_asked_for_one() {
+    let mut host = Host::new();
+    host.fill(read("a").ttl(100), 1);
+    let call = host.call(read("a").ttl(100).fresh().invalidates("other"));
+    host.fail(call, Cause::Transient);
+    assert_eq!(host.result(call), FAILED);
+}
+
+#[test]
+fn the_last_flight_to_start_before_an_invalidation_starts_no_cooldown() {
+    let mut host = Host::new();
+    let call = host.call(read("a").cooldown(100));
+    host.input(|engine, _| engine.invalidate(b"a", None));
+    host.fail(call, Cause::Other);
+    assert_eq!(host.ask(read("a")), None);
+}
+
+#[test]
+fn a_refresh_of_a_stale_entry_displaces_nobody() {
+    let mut host = Host::new().lane(READ, room(1));
+    let call = || read("a").stale_while_revalidate(100);
+    host.fill(call(), 1);
+    host.pause(10);
+    let queued = host.call(request(READ).priority(Ahead));
+    assert_eq!((host.ask(call()), host.result(queued)), (stale(1), None));
+}

@@ -85,3 +85,30 @@ fn calls_aborted_in_the_queue_spend_no_token() {
     host.advance(500);
     assert_eq!(host.starts, [first, last]);
 }
+
+#[test]
+fn a_promotion_does_not_restart_the_wait_of_a_starving_retry() {
+    let mut host = Host::new().service(rate(1.0, 2.0));
+    let prefetch = host.call(request(PREFETCH).key("a").retry(1));
+    host.fail(prefetch, Cause::Transient);
+    for millis in [300, 1_000] {
+        host.advance(millis);
+        host.fill(request(READ), 1);
+    }
+    host.call(read("a"));
+    host.advance(999);
+    assert_eq!(host.attempts(prefetch), 1);
+    host.advance(1);
+    assert_eq!(host.attempts(prefetch), 2);
+}
+
+#[test]
+fn a_new_call_cannot_overtake_one_whose_turn_has_come() {
+    for key in ["other", "shared"] {
+        let mut host = Host::new().lane(READ, rate(1.0, 1.0));
+        let [first, queued] = [read("first"), read("shared")].map(|call| host.call(call));
+        host.now = Time(1_000_000);
+        assert!(host.call(read(key).fresh()).leads());
+        assert_eq!(host.starts, [first, queued]);
+    }
+}

@@ -117,3 +117,31 @@ fn stats_count_what_happened_by_lane_and_service() {
     assert_eq!(stats["traffic"], traffic);
     assert!(host.events.is_empty());
 }
+
+#[test]
+fn a_pause_is_named_before_a_full_lane_and_a_full_lane_before_a_full_service() {
+    let mut host = observed().lane(READ, slots(1)).service(slots(1));
+    host.call(request(READ));
+    host.call(request(READ));
+    assert_eq!(field(&host, "queued", "waitingOn"), "lane-slot");
+    host.pause(10);
+    host.call(request(READ));
+    assert_eq!(field(&host, "queued", "waitingOn"), "pause");
+}
+
+#[test]
+fn a_full_lane_counts_against_a_flight_even_while_its_service_is_full_too() {
+    let mut host = observed().lane(READ, slots(1)).service(slots(1));
+    let [first, _] = [(); 2].map(|()| host.call(request(READ)));
+    host.advance(10);
+    host.succeed(first, 1);
+    assert_eq!(field(&host, "started", "waitedOn"), "lane-slot");
+}
+
+#[test]
+fn a_wait_of_no_time_is_blamed_on_nothing() {
+    let mut host = observed().lane(READ, slots(1));
+    let [first, _] = [(); 2].map(|()| host.call(request(READ)));
+    host.succeed(first, 1);
+    assert_eq!((host.starts.len(), field(&host, "started", "waitedOn")), (2, json!(null)));
+}
