@@ -8,7 +8,8 @@
 //! `cargo test` runs a fixed set of seeds. To run longer, from any first seed:
 //!
 //! ```sh
-//! SIMULATION_STEPS=100000000 SIMULATION_SEED=0 cargo test --release long_simulation -- --ignored --nocapture
+//! SIMULATION_STEPS=100000000 SIMULATION_SEED=0 CARGO_PROFILE_RELEASE_LTO=off \
+//!     cargo test --release long_simulation -- --ignored --nocapture
 //! ```
 
 mod budget;

@@ -258,3 +258,15 @@ fn a_refresh_of_a_stale_entry_displaces_nobody() {
     let queued = host.call(request(READ).priority(Ahead));
     assert_eq!((host.ask(call()), host.result(queued)), (stale(1), None));
 }
+
+#[test]
+fn a_refresh_falls_back_to_the_background_when_its_last_caller_leaves() {
+    let mut host = Host::new();
+    let call = || read("a").stale_while_revalidate(100);
+    host.fill(call(), 1);
+    host.pause(10);
+    let [refresh, other, leaver] = [call(), request(READ).priority(Ahead), read("a")].map(|call| host.call(call));
+    host.abort(leaver);
+    host.resume();
+    assert_eq!(host.starts[1..], [other, refresh]);
+}

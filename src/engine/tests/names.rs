@@ -39,7 +39,7 @@ fn the_next_sweep_comes_when_the_names_have_doubled() {
     for index in 0..2_048u32 {
         names.add(&mut table, &index.to_le_bytes(), (), |_, ()| index <= 1_024);
     }
-    assert_eq!(table.len(), 2_048);
+    assert_eq!(table.ids().len(), 2_048);
     names.add(&mut table, b"one more", (), |_, ()| false);
-    assert_eq!(table.len(), 1);
+    assert_eq!(table.ids().len(), 1);
 }
