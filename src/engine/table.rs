@@ -65,6 +65,10 @@ impl<I: Id, T> Table<I, T> {
         self.rows.get(id.index())
     }
 
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
     }

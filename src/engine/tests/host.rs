@@ -167,7 +167,7 @@ impl Host {
 
     pub fn abort(&mut self, handle: Handle) {
         let (Outcome::Leading { call, .. } | Outcome::Joined { call, .. }) = handle.outcome else { panic!("settled") };
-        self.input(|engine, now| engine.abort(now, call, ABORT));
+        self.input(|engine, now| engine.abort(now, [call], ABORT));
     }
 
     pub fn pause(&mut self, millis: u64) {

@@ -5,9 +5,9 @@ fn a_flight_outlives_its_first_caller_and_stops_with_its_last() {
     let mut host = Host::new();
     let [first, second] = [(); 2].map(|()| host.call(read("a")));
     host.abort(first);
-    assert_eq!((host.result(first), host.stops.len(), host.engine.has_calls()), (ABORTED, 0, true));
+    assert_eq!((host.result(first), host.stops.len(), host.engine.call_count()), (ABORTED, 0, 1));
     host.abort(second);
-    assert_eq!((&host.stops[..], host.engine.has_calls()), (&[first.flight()][..], false));
+    assert_eq!((&host.stops[..], host.engine.call_count()), (&[first.flight()][..], 0));
     assert!(host.call(read("a")).leads());
 }
 

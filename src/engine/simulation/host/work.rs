@@ -41,7 +41,7 @@ impl Host {
         let Some(call) = self.dice.maybe(1, &Vec::from_iter(self.model.calls.keys().copied())) else { return };
         let reason = self.new_value(None);
         self.model.calls.get_mut(&call).unwrap().must_leave = true;
-        self.engine.abort(self.model.now, call, reason);
+        self.engine.abort(self.model.now, [call], reason);
         self.carry_out();
     }
 
