@@ -112,11 +112,11 @@ test('pauses that overlap are one, and a resume ends those it names', () => {
   assert.doesNotMatch(html, /NaN|Infinity/)
 })
 
-test('a batch shows as its load, and its members only in the count of joins', async (t) => {
+test('a batch shows as its load, and not id by id', async (t) => {
   const timeline = recording(t)
   const loader = openCoordinator(t).batch({ key: 'member', load: () => new Map() })
   await Promise.all([loader.get(1), loader.get(1), loader.get(2)])
-  assert.match(timeline.html(), /1 flight in .* 1 joined call/)
+  assert.match(timeline.html(), /1 flight in .* 0 joined calls/)
 })
 
 test('the flights of two coordinators stay apart', () => {

@@ -69,7 +69,7 @@ export function replay(events: CoordinatorEvent[], now: number): History {
   }
 
   const joins = events.filter(({ type }) => type === 'joined').length
-  // A member of a batch is heard of only when it is joined; its work shows as the batch's load.
+  // Of a flight that began before the recording, there may be only a join.
   const sorted = [...flights.values()]
     .filter(({ phases, outcome }) => phases.length > 0 || outcome !== undefined)
     .sort((a, b) => a.start - b.start)

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::Engine;
 use super::action::{Action, Reason};
 use super::admission::{Blocker, Need, Seat, Totals};
+use super::flight::Work;
 use super::table::{FlightId, LaneId, ServiceId};
 use super::time::Time;
 
@@ -78,9 +79,12 @@ impl From<Reason> for Conclusion {
 
 pub struct Wait {
     since: Time,
+    seat: Seat,
     need: Need,
     /// Those of its queue when it got there.
-    totals: Totals,
+    on_arrival: Totals,
+    /// What held it back in the queues that it was in before.
+    earlier: Totals,
 }
 
 #[derive(Default)]
@@ -102,31 +106,34 @@ impl Engine {
         }
     }
 
+    /// A batch is told of by its loads, and not id by id.
     #[inline]
     pub(super) fn observe_flight(&mut self, id: FlightId, event: Event) {
-        if self.observer.is_listening {
+        if self.observer.is_listening && self.flights[id].work != Work::Member {
             self.publish(Some(id), self.flights[id].lane, self.flights[id].service, event);
         }
     }
 
-    /// A flight that moves to another seat keeps its wait, and is explained by the new seat.
+    /// A flight that moves to another queue keeps its wait.
     pub(super) fn observe_wait(&mut self, now: Time, id: FlightId, seat: Seat) {
         if self.observer.is_listening {
-            let (since, need) = (self.observer.waits.get(&id).map_or(now, |wait| wait.since), self.flights[id].need());
-            let totals = self.admission.blocked_totals(now, seat, need);
-            self.observer.waits.insert(id, Wait { since, need, totals });
+            let before = self.observer.waits.get(&id).map(|wait| (wait.since, self.explain(now, wait)));
+            let ((since, earlier), need) = (before.unwrap_or((now, Totals::default())), self.flights[id].need());
+            let on_arrival = self.admission.blocked_totals(now, seat, need);
+            self.observer.waits.insert(id, Wait { since, seat, need, on_arrival, earlier });
         }
+    }
+
+    fn explain(&self, now: Time, wait: &Wait) -> Totals {
+        self.admission.blocked_totals(now, wait.seat, wait.need).minus(wait.on_arrival).plus(wait.earlier)
     }
 
     pub(super) fn observe_start(&mut self, now: Time, id: FlightId) {
         let wait = self.end_observed_wait(id);
         if self.observer.is_listening {
-            let flight = &self.flights[id];
             let waited = wait.as_ref().map_or(0.0, |wait| (now - wait.since).as_millis());
-            let waited_on = (wait.zip(flight.seat())).and_then(|(wait, seat)| {
-                self.admission.blocked_totals(now, seat, wait.need).longest_since(wait.totals)
-            });
-            self.observe_flight(id, Event::Started { attempt: flight.attempts, waited, waited_on });
+            let waited_on = wait.and_then(|wait| self.explain(now, &wait).longest());
+            self.observe_flight(id, Event::Started { attempt: self.flights[id].attempts, waited, waited_on });
         }
     }
 

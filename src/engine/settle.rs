@@ -78,9 +78,7 @@ impl Engine {
         self.apply_throttle(now, id);
         self.leave_state(now, id);
         self.end_observed_wait(id);
-        if self.flights[id].work != Work::Member {
-            self.observe_flight(id, Event::Settled { outcome });
-        }
+        self.observe_flight(id, Event::Settled { outcome });
 
         let mut waiters = std::mem::take(&mut self.flights[id].waiters);
         waiters.sort_unstable_by_key(|call| self.calls[*call].arrival);

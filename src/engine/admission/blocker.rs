@@ -44,9 +44,12 @@ impl Totals {
         Self(std::array::from_fn(|index| self.0[index] + other.0[index]))
     }
 
-    pub fn longest_since(self, earlier: Self) -> Option<Blocker> {
-        let blocked_for = |by: &Blocker| self.0[*by as usize].0.saturating_sub(earlier.0[*by as usize].0);
-        BLOCKERS.into_iter().rev().max_by_key(blocked_for).filter(|by| blocked_for(by) > 0)
+    pub fn minus(self, earlier: Self) -> Self {
+        Self(std::array::from_fn(|index| Span(self.0[index].0.saturating_sub(earlier.0[index].0))))
+    }
+
+    pub fn longest(self) -> Option<Blocker> {
+        BLOCKERS.into_iter().rev().max_by_key(|by| self.0[*by as usize]).filter(|by| self.0[*by as usize] > Span::ZERO)
     }
 }
 

@@ -145,3 +145,16 @@ fn a_wait_of_no_time_is_blamed_on_nothing() {
     host.succeed(first, 1);
     assert_eq!((host.starts.len(), field(&host, "started", "waitedOn")), (2, json!(null)));
 }
+
+#[test]
+fn a_promoted_flight_is_explained_by_the_lane_that_it_waited_in() {
+    let mut host = observed().lane(PREFETCH, slots(1));
+    host.call(request(PREFETCH));
+    host.call(request(PREFETCH).key("a"));
+    host.advance(30);
+    host.call(read("a"));
+    assert_eq!(
+        (field(&host, "started", "waitedOn"), field(&host, "started", "waited")),
+        ("lane-slot".into(), 30.0.into())
+    );
+}
