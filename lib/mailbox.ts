@@ -4,7 +4,8 @@
 import { Slot } from './addon.js'
 import { loadAddon } from './load-addon.js'
 
-export const addon = loadAddon()
+// Copied, since V8 keeps an addon's exports as a dictionary, which is slower to read.
+export const addon = { ...loadAddon() }
 export const numbers = new Float64Array(Slot.Count)
 export const actions = new Int32Array(4 * 1024)
 export const NONE = -1

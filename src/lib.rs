@@ -7,5 +7,9 @@ mod engine;
 #[forbid(unsafe_code)]
 mod http;
 
+// Most of what one thread allocates the other frees, which the system's allocators do slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[cfg(all(feature = "fault-injection", not(debug_assertions)))]
 compile_error!("fault injection is for tests and must not be in a release build");

@@ -29,7 +29,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn find_entrance(&self, now: Time, plan: &Plan) -> Result<Entrance, Full> {
+    pub(super) fn find_entrance(&mut self, now: Time, plan: &Plan) -> Result<Entrance, Full> {
         let Some(lane) = plan.lane else { return Ok(Entrance::Start) };
         let seat = Seat { lane, service: plan.service };
         let Some(blocker) = self.admission.blocker(now, seat) else { return Ok(Entrance::Start) };

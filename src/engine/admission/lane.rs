@@ -19,6 +19,8 @@ pub struct Lane {
     /// The lanes that its flights can move up to, nearest first.
     pub promotions: Vec<LaneId>,
     pub budget: Budget,
+    /// Flights in its queues, those that hold a slot too.
+    pub waiting: usize,
     /// By [`Need`], how long the lane's own limits have held flights back.
     pub stopwatches: [Stopwatch; 2],
     /// By [`Need`], the first ticket of each queue whose service would admit it now.
@@ -31,7 +33,18 @@ impl Lane {
     pub fn new(config: LaneConfig, promotions: Vec<LaneId>) -> Self {
         let LaneConfig { name, limits, rank, yields, mutations, promotes_to: _ } = config;
         let (stopwatches, ready, tails) = Default::default();
-        Self { name, rank, yields, mutations, promotions, budget: Budget::new(limits), stopwatches, ready, tails }
+        Self {
+            name,
+            rank,
+            yields,
+            mutations,
+            promotions,
+            budget: Budget::new(limits),
+            waiting: 0,
+            stopwatches,
+            ready,
+            tails,
+        }
     }
 
     pub fn blocked(&self, now: Time, need: Need) -> Option<Blocked> {

@@ -44,6 +44,8 @@ pub struct Admission {
     service_wakes: BTreeSet<(Time, ServiceId)>,
     lane_wake: Time,
     waiting: usize,
+    /// Changed, at that time, since its last review. One start makes several changes to the same service.
+    unreviewed: Option<(ServiceId, Time)>,
 }
 
 impl Admission {
@@ -58,6 +60,7 @@ impl Admission {
             service_wakes: BTreeSet::new(),
             lane_wake: Time::NEVER,
             waiting: 0,
+            unreviewed: None,
         };
         admission.services.insert(Service::new(None, ServiceConfig { limits: Limits::NONE, reserve: 0 }));
         for (name, config) in &config.services {
@@ -77,6 +80,7 @@ impl Admission {
     }
 
     fn add_service(&mut self, now: Time, name: &[u8], config: ServiceConfig) -> ServiceId {
+        self.catch_up();
         let paused_until = self.all_paused_until;
         let service = Service { paused_until, ..Service::new(Some(String::from_utf8_lossy(name).into()), config) };
         self.names.add(&mut self.services, name, service, |_, service| service.is_needed(now, paused_until))
@@ -97,18 +101,22 @@ impl Admission {
     }
 
     pub fn dequeue(&mut self, now: Time, seat: Seat, need: Need, ticket: Ticket) {
-        self.services[seat.service].queue_mut(seat.lane, need).flights.remove(&ticket);
+        let queue = self.services[seat.service].queue_mut(seat.lane, need);
+        queue.flights.remove(&ticket);
+        queue.passed_over_at.take_if(|_| queue.flights.is_empty());
         self.count_waiting(now, seat, need, -1);
     }
 
     fn count_waiting(&mut self, now: Time, seat: Seat, need: Need, change: isize) {
-        self.waiting = self.waiting.saturating_add_signed(change);
+        for waiting in [&mut self.waiting, &mut self.lanes[seat.lane.index()].waiting] {
+            *waiting = waiting.saturating_add_signed(change);
+        }
         if need == Need::SlotAndTokens {
             for budget in self.budgets(seat) {
                 budget.queued = budget.queued.saturating_add_signed(change);
             }
         }
-        self.review(now, seat.service);
+        self.note_change(now, seat.service);
     }
 
     fn budgets(&mut self, seat: Seat) -> [&mut budget::Budget; 2] {
@@ -117,6 +125,7 @@ impl Admission {
 
     /// The queued flight that should start now. The caller dequeues it and takes what it needs.
     pub fn next(&mut self, now: Time) -> Option<FlightId> {
+        self.catch_up();
         self.lane_wake = Time::NEVER;
         if self.waiting == 0 {
             return None;
@@ -136,7 +145,7 @@ impl Admission {
     /// The first queue by rank and ticket that both its lane and its service admit.
     fn best_ready(&mut self, now: Time) -> Option<(Seat, Need)> {
         let mut best = None;
-        for (index, lane) in self.lanes.iter_mut().enumerate() {
+        for (index, lane) in self.lanes.iter_mut().enumerate().filter(|(_, lane)| lane.waiting > 0) {
             for need in [Need::Tokens, Need::SlotAndTokens] {
                 let first = lane.first_ready(need);
                 let is_waiting = if need == Need::Tokens { first.is_some() } else { lane.budget.queued > 0 };
@@ -155,12 +164,12 @@ impl Admission {
 
     pub fn take_slot(&mut self, now: Time, seat: Seat) {
         self.budgets(seat).into_iter().for_each(|budget| budget.running += 1);
-        self.review(now, seat.service);
+        self.note_change(now, seat.service);
     }
 
     pub fn release_slot(&mut self, now: Time, seat: Seat) {
         self.budgets(seat).into_iter().for_each(|budget| budget.running -= 1);
-        self.review(now, seat.service);
+        self.note_change(now, seat.service);
     }
 
     /// Pays for one start, which passes over every other lane that could have used it.
@@ -173,7 +182,21 @@ impl Admission {
                 queue.passed_over_at.get_or_insert(now);
             }
         }
-        self.review(now, seat.service);
+        self.note_change(now, seat.service);
+    }
+
+    fn note_change(&mut self, now: Time, service: ServiceId) {
+        if self.unreviewed != Some((service, now)) {
+            self.catch_up();
+            self.unreviewed = Some((service, now));
+        }
+    }
+
+    /// Comes before any use of the lanes' lists.
+    fn catch_up(&mut self) {
+        if let Some((service, changed_at)) = self.unreviewed.take() {
+            self.review(changed_at, service);
+        }
     }
 
     /// Lists each of the service's queues with its lane or takes it off the list, and sets the service's wake-up.
@@ -191,7 +214,6 @@ impl Admission {
                 wake_at = wake_at.min(if by == Blocker::Reserve { until.min(starves_at) } else { until });
             }
             let queue = &mut service.queues[index];
-            queue.passed_over_at = queue.passed_over_at.filter(|_| is_waiting);
             queue.stopwatch.switch(now, blocked.map(|blocked| blocked.by));
             lane.relist(id, queue, blocked.is_none());
         }
@@ -214,7 +236,7 @@ impl Admission {
 
     pub fn set_pause(&mut self, now: Time, service: ServiceId, until: Time) {
         self.services[service].paused_until = until;
-        self.review(now, service);
+        self.note_change(now, service);
     }
 
     /// Changes the pause of services not met yet, and gives those that have been.
@@ -231,7 +253,7 @@ impl Admission {
         let id = self.service_named(now, name);
         self.services[id].is_pinned = true;
         self.services[id].budget.configure(now, patch);
-        self.review(now, id);
+        self.note_change(now, id);
     }
 
     /// How long each blocker has held back the flights queued at this seat with this need.

@@ -17,28 +17,26 @@ pub type Displaced = SmallVec<[(FlightId, Full); 2]>;
 
 impl Admission {
     /// Plans how `ticket` gets a place at `seat`. Nobody is displaced unless that makes room in both queues.
-    pub fn find_room(&self, seat: Seat, ticket: Ticket) -> Result<Displaced, Full> {
-        let (lane_full, service_full) = (Full::Lane(seat.lane), Full::Service(seat.service));
-        let less_urgent = || self.less_urgent_at(seat, ticket);
-        let in_service = || self.last_yielding(seat).or_else(less_urgent).ok_or(service_full);
-
+    pub fn find_room(&mut self, seat: Seat, ticket: Ticket) -> Result<Displaced, Full> {
         if self.services[seat.service].budget.has_queue_room() {
             return self.find_room_in_lane(seat.lane, ticket);
         }
         if !self.lane(seat.lane).budget.has_queue_room()
-            && let Some(in_both) = less_urgent()
+            && let Some(in_both) = self.less_urgent_at(seat, ticket)
         {
-            return Ok(smallvec![(in_both, lane_full)]);
+            return Ok(smallvec![(in_both, Full::Lane(seat.lane))]);
         }
         let mut displaced = self.find_room_in_lane(seat.lane, ticket)?;
-        displaced.push((in_service()?, service_full));
+        let loser = self.last_yielding(seat).or_else(|| self.less_urgent_at(seat, ticket));
+        displaced.push((loser.ok_or(Full::Service(seat.service))?, Full::Service(seat.service)));
         Ok(displaced)
     }
 
-    pub fn find_room_in_lane(&self, lane: LaneId, ticket: Ticket) -> Result<Displaced, Full> {
+    pub fn find_room_in_lane(&mut self, lane: LaneId, ticket: Ticket) -> Result<Displaced, Full> {
         if self.lane(lane).budget.has_queue_room() {
             return Ok(smallvec![]);
         }
+        self.catch_up();
         let last = self.lane(lane).last_service();
         let loser = last.and_then(|service| self.less_urgent_at(Seat { lane, service }, ticket));
         Ok(smallvec![(loser.ok_or(Full::Lane(lane))?, Full::Lane(lane))])
