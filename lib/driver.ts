@@ -9,7 +9,7 @@ import { CoordinatorError } from './errors.js'
 import type { Flight } from './flight.js'
 import { actions, addon, host, listeners, NONE, numbers } from './mailbox.js'
 import { Reasons } from './reasons.js'
-import { WakeTimer } from './timer.js'
+import { REAL_TIMERS, WakeTimer } from './timer.js'
 
 /** Holds a coordinator that has work in hand, which its host need not. */
 const busy: (Driver | undefined)[] = []
@@ -40,6 +40,8 @@ export class Driver {
   readonly #number = ++coordinators
   readonly #clock: Clock | undefined
   readonly #timer: WakeTimer
+  /** Apart from the other, so that a test which runs all its fake timers does not empty the cache. */
+  readonly #sweepTimer: WakeTimer
   readonly #reasons = new Reasons()
   readonly #calls: (Call | undefined)[] = []
   readonly #flights: (Flight | undefined)[] = []
@@ -60,7 +62,9 @@ export class Driver {
     this.servicesByName = new Map(services)
     this.innerCalls = innerCalls
     this.#clock = clock
-    this.#timer = new WakeTimer((listeners[this.handle] = new WeakRef(this)))
+    const self = (listeners[this.handle] = new WeakRef(this))
+    this.#timer = new WakeTimer(self, globalThis)
+    this.#sweepTimer = new WakeTimer(self, REAL_TIMERS)
     this.send(addon.tick)
   }
 
@@ -146,7 +150,7 @@ export class Driver {
   noteEnding(scope: ScopeName, isClosed: boolean): void {
     this.mark = this.mark.end(scope, isClosed)
     this.#reasons.reset()
-    if (isClosed) this.#timer.stop()
+    if (isClosed) for (const timer of [this.#timer, this.#sweepTimer]) timer.stop()
   }
 
   /** Runs host code once the engine's actions are all in. It must not throw. */
@@ -164,9 +168,13 @@ export class Driver {
       if (end < actions.length) break
       this.call(addon.moreActions)
     }
-    this.#timer.wakeBy(numbers[Slot.Deadline]!, numbers[Slot.Now]!, this.#flightCount > 0)
-    // A hit posts no deadline, and must not find another coordinator's.
-    numbers[Slot.Deadline] = Infinity
+    const now = numbers[Slot.Now]!
+    if (now !== NONE) {
+      // A hit posts no times, and must not find another coordinator's.
+      numbers[Slot.Now] = NONE
+      this.#timer.wakeBy(numbers[Slot.Deadline]!, now, this.#flightCount > 0)
+      this.#sweepTimer.wakeBy(numbers[Slot.Sweep]!, now, false)
+    }
     if (this.#jobCount > 0 && !this.#isRunningJobs) this.#runJobs()
   }
 

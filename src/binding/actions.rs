@@ -23,8 +23,11 @@ impl Coordinator {
             self.engine.dispatch(now);
         }
         self.post_actions();
-        self.host.mailbox.set(Slot::Now, (now - Time::ZERO).as_millis());
-        self.host.mailbox.set(Slot::Deadline, (self.engine.next_deadline() - Time::ZERO).as_millis());
+        for (slot, time) in
+            [(Slot::Now, now), (Slot::Deadline, self.engine.next_deadline()), (Slot::Sweep, self.engine.next_sweep())]
+        {
+            self.host.mailbox.set(slot, (time - Time::ZERO).as_millis());
+        }
     }
 
     pub(super) fn post_actions(&mut self) {

@@ -34,6 +34,7 @@ pub enum Slot {
     ActionsEnd,
     Now,
     Deadline,
+    Sweep,
 
     // To lib/, about an outcome or an event.
     Call,

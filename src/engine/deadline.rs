@@ -26,7 +26,12 @@ impl Engine {
     /// When to call [`Engine::tick`] next. True after a [`Engine::dispatch`].
     pub fn next_deadline(&self) -> Time {
         let flight = self.deadlines.first().map_or(Time::NEVER, |(at, _)| *at);
-        flight.min(self.admission.next_deadline()).min(self.gatherings.next_deadline()).min(self.cache.next_sweep())
+        flight.min(self.admission.next_deadline()).min(self.gatherings.next_deadline())
+    }
+
+    /// When a tick would free expired entries. No call waits on that, so it may come late.
+    pub fn next_sweep(&self) -> Time {
+        self.cache.next_sweep()
     }
 
     /// Gives the running attempt its whole timeout from now. A transfer does so each time that it progresses.

@@ -63,7 +63,7 @@ use self::value::Values;
 /// 2. Call [`Engine::dispatch`]. Completions start nothing by themselves, so that a host can report a whole
 ///    batch of them first, and a 429 late in the batch still holds back the next start.
 /// 3. Carry out [`Engine::poll_action`] until it gives `None`, before the next input: ids are reused.
-/// 4. Call [`Engine::tick`] at [`Engine::next_deadline`].
+/// 4. Call [`Engine::tick`] at [`Engine::next_deadline`], and some time after [`Engine::next_sweep`].
 pub struct Engine {
     calls: Table<CallId, Call>,
     flights: Table<FlightId, Flight>,

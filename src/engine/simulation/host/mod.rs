@@ -83,8 +83,10 @@ impl Host {
             if self.model.flights.values().any(|flight| flight.is_busy) {
                 self.succeed();
                 self.end_late();
-            } else if self.engine.next_deadline() != Time::NEVER {
-                self.move_clock(self.engine.next_deadline());
+            } else if let next = self.engine.next_deadline().min(self.engine.next_sweep())
+                && next != Time::NEVER
+            {
+                self.move_clock(next);
             } else {
                 break;
             }
