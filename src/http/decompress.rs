@@ -6,9 +6,10 @@
 use std::io;
 
 use async_compression::tokio::bufread::{BrotliDecoder, DeflateDecoder, GzipDecoder, ZlibDecoder, ZstdDecoder};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use bytes::{Bytes, BytesMut};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, HeaderValue, header};
-use tokio::io::AsyncBufReadExt;
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::error::{Error, ErrorKind};
@@ -18,6 +19,7 @@ pub const ACCEPTED: HeaderValue = HeaderValue::from_static("gzip, deflate, br, z
 pub const IDENTITY: HeaderValue = HeaderValue::from_static("identity");
 const MAX_CODINGS: usize = 5;
 const CHUNK_BYTES: usize = 16 << 10;
+const GZIP_FIRST_BYTE: u8 = 0x1f;
 
 #[derive(Clone, Copy)]
 enum Coding {
@@ -52,7 +54,9 @@ pub fn decompress(headers: &HeaderMap, chunks: Chunks) -> Result<Chunks, Error> 
 }
 
 async fn undo(coding: Coding, chunks: Chunks) -> Result<Chunks, Error> {
-    let mut reader = StreamReader::new(chunks.map_err(io::Error::other));
+    // A decoder can swallow gigabytes from the one before it and give nothing, so each takes turns with other tasks.
+    let in_turns = chunks.then(|chunk| tokio::task::consume_budget().map(|()| chunk)).boxed();
+    let mut reader = StreamReader::new(in_turns.map_err(io::Error::other));
     // A 304 or a reply to HEAD names a coding and has no body.
     let Some(&first_byte) = reader.fill_buf().await.map_err(unwrap_error)?.first() else {
         return Ok(stream::empty().boxed());
@@ -66,13 +70,28 @@ async fn undo(coding: Coding, chunks: Chunks) -> Result<Chunks, Error> {
         }};
     }
     Ok(match coding {
-        Coding::Gzip => through!(GzipDecoder),
+        Coding::Gzip => stream::try_unfold(GzipDecoder::new(reader), gunzip).map_err(unwrap_error).boxed(),
         // RFC 9110, section 8.4.1.2: some servers leave out the zlib wrapper, whose first byte names method 8.
         Coding::Deflate if first_byte & 0x0f == 8 => through!(ZlibDecoder),
         Coding::Deflate => through!(DeflateDecoder),
         Coding::Brotli => through!(BrotliDecoder),
         Coding::Zstd => through!(ZstdDecoder),
     })
+}
+
+/// Gives the next chunk. Like `fetch`, it skips what follows the last member, such as a script's stray line break.
+async fn gunzip<R: AsyncBufRead + Unpin>(mut decoder: GzipDecoder<R>) -> io::Result<Option<(Bytes, GzipDecoder<R>)>> {
+    let mut chunk = BytesMut::with_capacity(CHUNK_BYTES);
+    while decoder.read_buf(&mut chunk).await? == 0 {
+        let mut reader = decoder.into_inner();
+        if reader.fill_buf().await?.first() != Some(&GZIP_FIRST_BYTE) {
+            tokio::io::copy_buf(&mut reader, &mut tokio::io::sink()).await?;
+            return Ok(None);
+        }
+        tokio::task::consume_budget().await;
+        decoder = GzipDecoder::new(reader);
+    }
+    Ok(Some((chunk.freeze(), decoder)))
 }
 
 fn unwrap_error(error: io::Error) -> Error {

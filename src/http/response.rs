@@ -8,7 +8,7 @@ use futures_util::stream::BoxStream;
 use http::{HeaderMap, Method, StatusCode, header};
 use url::Url;
 
-use super::error::Error;
+use super::error::{Error, ErrorKind};
 use super::request::Request;
 use super::retry_after::retry_after;
 
@@ -87,6 +87,9 @@ impl Response {
             if self.received > at_most {
                 return Err(Error::too_large(at_most));
             }
+            // Failing to grow would abort the host.
+            body.try_reserve(chunk.len())
+                .map_err(|_| Error::new(ErrorKind::BodyTooLarge, "the body is larger than there is memory for"))?;
             body.extend_from_slice(&chunk);
         }
         Ok(body)
