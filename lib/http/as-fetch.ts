@@ -1,7 +1,7 @@
 import type * as api from '../../index.js'
 import { Flag, Form } from '../addon.js'
 import { postCall } from '../call-options.js'
-import { checkChoice, OptionNames } from '../check.js'
+import { checkChoice, checkSignal, OptionNames } from '../check.js'
 import type { Driver } from '../driver.js'
 import { HttpError } from '../errors.js'
 import { bodyFrom } from './body.js'
@@ -33,7 +33,7 @@ export function asFetch(driver: Driver, given: api.FetchDefaults): typeof fetch 
     if (body !== undefined && bodyFrom(body) === undefined) {
       // A stream can be read only once, and a refresh or a redirect may need the body again.
       const { mark, scope: current } = driver
-      body = await new Response(body as ReadableStream).arrayBuffer()
+      body = await readWhole(body as ReadableStream, checkSignal(signal))
       const ended = mark.errorSince(typeof scope === 'object' ? scope.id : (scope ?? current), false)
       if (ended !== undefined) throw ended
     }
@@ -59,6 +59,11 @@ export function asFetch(driver: Driver, given: api.FetchDefaults): typeof fetch 
   }
 }
 
+function readWhole(body: ReadableStream, signal: AbortSignal | undefined): Promise<ArrayBuffer> {
+  const abortable = new Response(body).body!.pipeThrough(new TransformStream(), { signal })
+  return new Response(abortable).arrayBuffer()
+}
+
 function makeResponse(
   url: string,
   status: number,
@@ -67,16 +72,18 @@ function makeResponse(
 ): Response {
   // Loaded late: most hosts never need it.
   const statusText = (require('node:http') as typeof import('node:http')).STATUS_CODES[status]
-  const response = new Response(body, { status, statusText, headers: replyHeaders(head) })
+  const allowed = status >= 200 && status <= 599 ? status : 599
+  const response = new Response(body, { status: allowed, statusText, headers: replyHeaders(head) })
   const redirected = redirectedTo(head)
-  return withOrigin(response, redirected || url, redirected !== '')
+  return withOrigin(response, status, redirected || url, redirected !== '')
 }
 
-/** The constructor of `Response` cannot set these, and `clone` does not know of them. */
-function withOrigin(response: Response, url: string, redirected: boolean): Response {
+/** The constructor of `Response` cannot set these (nor a status such as 999), and `clone` does not know of them. */
+function withOrigin(response: Response, status: number, url: string, redirected: boolean): Response {
   return Object.defineProperties(response, {
+    status: { value: status },
     url: { value: url },
     redirected: { value: redirected },
-    clone: { value: () => withOrigin(Response.prototype.clone.call(response), url, redirected) },
+    clone: { value: () => withOrigin(Response.prototype.clone.call(response), status, url, redirected) },
   })
 }

@@ -10,6 +10,7 @@ export interface Body {
   type?: string
 }
 
+export const CHUNK_BYTES = 256 << 10
 const NO_BODY: Body = {}
 
 export function readBody({ json, body }: api.Http): Body {
@@ -23,6 +24,12 @@ export function readBody({ json, body }: api.Http): Body {
     'a string, Uint8Array, URLSearchParams, FormData or Blob (for an object, use json)',
     kindOf(body),
   )
+}
+
+/** For a transfer, whose timeout counts time without progress: only an upload shows how it is getting on. */
+export function inChunks(body: Body): Body {
+  const { content, type } = body
+  return content !== undefined && content.length > CHUNK_BYTES ? { upload: new Blob([content]), type } : body
 }
 
 export function bodyFrom(body: unknown): Body | undefined {

@@ -29,7 +29,15 @@ export function download(driver: Driver, options: api.Download): Promise<api.Dow
   return submitHttp(
     driver,
     options,
-    { form: Form.Download, flags: 0, timeout: DEFAULT_TIMEOUT, maxBytes: Infinity, needsLane: true, to },
+    {
+      form: Form.Download,
+      flags: 0,
+      timeout: DEFAULT_TIMEOUT,
+      maxBytes: Infinity,
+      needsLane: true,
+      isTransfer: true,
+      to,
+    },
     (submitted) => new DownloadCall(submitted, options, to),
     (submitted, call) => new Download(submitted, options, call),
   )

@@ -6,6 +6,7 @@ import { kindOf, wrongType } from '../check.js'
 import { CoordinatorError } from '../errors.js'
 import type { Flight } from '../flight.js'
 import { addon } from '../mailbox.js'
+import { CHUNK_BYTES } from './body.js'
 import { headersFrom } from './headers.js'
 
 type Chunks = AsyncIterator<Uint8Array>
@@ -38,6 +39,8 @@ export class HostSide {
     const { signal } = (this.#controller = new AbortController())
     const lines = head.split('\n')
     const [method, url, redirect] = lines as [string, string, RequestInit['redirect']]
+    // Node's fetch detaches bytes as it sends them, and so fails on a redirect that needs them again.
+    if (redirect === 'follow' && body instanceof Uint8Array) body = new Blob([body])
     let response: Response
     try {
       const init = { method, headers: headersFrom(lines, 3), body, redirect, signal }
@@ -96,8 +99,11 @@ export class HostSide {
   }
 }
 
+/** A part that is in memory comes as one chunk however large, which would be copied whole and show no progress. */
 async function* chunksOf(upload: Blob): Chunks {
-  yield* upload.stream()
+  for await (const chunk of upload.stream()) {
+    for (let at = 0; at < chunk.length; at += CHUNK_BYTES) yield chunk.subarray(at, at + CHUNK_BYTES)
+  }
 }
 
 function fetchError(cause: unknown): Error {

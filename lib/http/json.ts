@@ -5,6 +5,7 @@ import { addon } from '../mailbox.js'
 
 const MARKER = addon.bigIntegerMarker()
 const WRITTEN = new RegExp(`"${MARKER}(-?\\d+)"`, 'g')
+const MARKED = new RegExp(`\\["${MARKER}","(-?\\d+)"]`, 'g')
 
 /** For text in which the I/O thread has put `[marker, digits]` for each big integer. */
 export function parseMarked(text: string): unknown {
@@ -20,6 +21,11 @@ export function parseMarked(text: string): unknown {
     }
   }
   return root.value
+}
+
+/** The text as the server sent it. */
+export function unmark(text: string): string {
+  return text.replace(MARKED, '$1')
 }
 
 export function stringify(value: unknown): string {

@@ -2,7 +2,7 @@ import { ContentKind, Slot } from '../addon.js'
 import { copy } from '../copy.js'
 import type { Driver } from '../driver.js'
 import { addon, NONE, numbers } from '../mailbox.js'
-import { parseMarked } from './json.js'
+import { parseMarked, unmark } from './json.js'
 
 /** A whole reply, from which each caller gets its own `data`. */
 export class Payload {
@@ -50,7 +50,7 @@ export class Payload {
     try {
       return this.#isJsonText() ? this.#parse() : this.#body
     } catch {
-      return this.#body
+      return unmark(this.#body as string)
     }
   }
 

@@ -43,7 +43,7 @@ export function openStream<T>(
   return submitHttp(
     driver,
     options,
-    { form, flags, timeout, maxBytes: Infinity, needsLane: false },
+    { form, flags, timeout, maxBytes: Infinity, needsLane: false, isTransfer: true },
     (submitted) => new StreamCall(submitted, options),
     (submitted, call) => new Stream(submitted, options, call, as),
   )

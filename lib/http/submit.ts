@@ -8,7 +8,7 @@ import { checkChoice, checkCount, checkSignal, checkText, isPlainObject, kindOf,
 import type { Driver } from '../driver.js'
 import type { ScopeName } from '../endings.js'
 import { addon, NONE, numbers } from '../mailbox.js'
-import { readBody } from './body.js'
+import { inChunks, readBody } from './body.js'
 import type { Exchange } from './exchange.js'
 import { headerPairs } from './headers.js'
 
@@ -26,6 +26,7 @@ export interface Terms {
   timeout: number
   maxBytes: number
   needsLane: boolean
+  isTransfer?: boolean
   to?: string
   outer?: Outer
 }
@@ -55,7 +56,7 @@ export function submitHttp<T, C extends Call>(
   const query = options.query === undefined ? undefined : readQuery(options.query)
   const method = checkText('method', options.method)
   const headers = options.headers === undefined ? undefined : headerPairs('headers', options.headers)
-  const { content, upload, type } = readBody(options)
+  const { content, upload, type } = terms.isTransfer ? inChunks(readBody(options)) : readBody(options)
   const uploadLength = upload?.size ?? NONE
   const maxBytes = checkCount('maxBytes', options.maxBytes, 0) ?? terms.maxBytes
   const flags = terms.flags | (checkChoice('redirect', options.redirect, REDIRECTS) === 1 ? Flag.RedirectError : 0)

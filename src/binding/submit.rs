@@ -34,6 +34,7 @@ pub fn submit(handle: u32) -> OutcomeKind {
 
 /// The arguments are flat because an object costs several times as much to read.
 /// Leaves in `Slot::Service` the place of the call's service among those declared.
+#[allow(clippy::too_many_arguments)]
 #[napi(catch_unwind)]
 pub fn submit_http(
     handle: u32,

@@ -62,6 +62,9 @@ impl From<reqwest::Error> for Error {
             format!("the server's certificate is not trusted ({root}); a private authority goes in network.ca")
         } else if error.proxy_url().is_some() {
             format!("could not connect through the proxy: {root}")
+        } else if root.starts_with("tunnel error") {
+            // hyper-util does not export the type of this error.
+            format!("the proxy refused the connection; check its address and password ({root})")
         } else if error.is_connect() {
             format!("could not connect: {root}")
         } else {

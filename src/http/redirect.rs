@@ -74,7 +74,7 @@ impl<'a> Hop<'a> {
             return Err(refuse("and the call has redirect: 'error'"));
         }
         let Some(location) = reply.get(header::LOCATION) else { return Ok(false) };
-        let next = (self.url.join(&percent_encode(location.as_bytes(), CONTROLS).to_string()).ok())
+        let mut next = (self.url.join(&percent_encode(location.as_bytes(), CONTROLS).to_string()).ok())
             .filter(|url| url_problem(url).is_none())
             .ok_or_else(|| refuse("to something other than an http: or https: URL without a password"))?;
         if self.url.scheme() == "https" && next.scheme() == "http" {
@@ -99,6 +99,7 @@ impl<'a> Hop<'a> {
         // A stranger must not be able to choose a URL for our credentials by redirecting back.
         self.credentials.take_if(|bound| !bound.knows_origin_of(&self.url));
         self.service_headers.take_if(|bound| !bound.knows_origin_of(&self.url));
+        next.set_fragment(None);
         self.url = Cow::Owned(next);
         self.redirects += 1;
         Ok(true)
