@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
-import { settle } from './support/coordinator.mjs'
+import { settle, until } from './support/coordinator.mjs'
 import { aborter, openScene, range, total } from './support/scene.mjs'
 
 setFlagsFromString('--expose-gc')
@@ -101,9 +101,19 @@ test('an expired value is freed with no further call', async (t) => {
   const { read, advance } = openScene(t)
   const value = new WeakRef(await read('k', {}, { ttl: 10, copy: false }))
   await advance(60_000)
-  await settle()
-  collectGarbage()
-  assert.equal(value.deref(), undefined)
+  await until(async () => {
+    await settle()
+    collectGarbage()
+    return value.deref() === undefined
+  })
+})
+
+test('running every fake timer leaves the cache as it is', async (t) => {
+  const { read, timers } = openScene(t)
+  await read('k', 'first', { ttl: 5_000, timeout: 100 })
+  assert.equal(timers.countTimers(), 0)
+  await timers.runAllAsync()
+  assert.equal(await read('k', 'second', { ttl: 5_000 }), 'first')
 })
 
 test('paging through keys with a 1 ms ttl leaves nothing behind', async (t) => {

@@ -5,8 +5,9 @@ import { CALL_OPTIONS } from '../call-options.js'
 import { checkFunction, OptionNames, requireText } from '../check.js'
 import type { Driver } from '../driver.js'
 import { CoordinatorError } from '../errors.js'
-import { addon, host, numbers } from '../mailbox.js'
-import { assertWithin } from './exchange.js'
+import { addon, host, NONE, numbers } from '../mailbox.js'
+import { abort } from '../signals.js'
+import { tooLargeError } from './exchange.js'
 import { DEFAULT_TIMEOUT, HTTP_OPTIONS, type Submitted, submitHttp } from './submit.js'
 import { Transfer, TransferCall } from './transfer.js'
 
@@ -38,24 +39,31 @@ export function download(driver: Driver, options: api.Download): Promise<api.Dow
       isTransfer: true,
       to,
     },
-    (submitted) => new DownloadCall(submitted, options, to),
-    (submitted, call) => new Download(submitted, options, call),
+    DownloadCall,
+    (submitted, call) => new Download(submitted, call),
   )
 }
 
 class DownloadCall extends TransferCall {
-  readonly #path: string
-  readonly #maxBytes: number
+  readonly #submitted: Submitted
 
-  constructor(submitted: Submitted, options: api.Download, path: string) {
-    super(submitted, options)
-    this.#path = path
-    this.#maxBytes = submitted.maxBytes
+  constructor(submitted: Submitted) {
+    super(submitted)
+    this.#submitted = submitted
+  }
+
+  /** It leaves as soon as the body passes its own limit, so that no file is saved for a caller who then rejects. */
+  override progress(received: number, total: number | undefined): void {
+    const { maxBytes } = this.#submitted
+    if (received <= maxBytes) super.progress(received, total)
+    else if (this.id !== NONE) abort([this], tooLargeError(maxBytes))
   }
 
   protected override accept(bytes: unknown): void {
-    assertWithin(bytes as number, this.#maxBytes)
-    this.resolve({ path: this.#path, bytes })
+    const { to: path, maxBytes } = this.#submitted
+    // It may have joined after the last progress.
+    if ((bytes as number) > maxBytes) throw tooLargeError(maxBytes)
+    this.resolve({ path, bytes })
   }
 }
 

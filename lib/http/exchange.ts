@@ -7,7 +7,7 @@ import { addon, numbers } from '../mailbox.js'
 import { HostSide } from './host-side.js'
 import { Payload } from './payload.js'
 import { Reply } from './reply.js'
-import type { HttpOptions, Submitted } from './submit.js'
+import type { Submitted } from './submit.js'
 
 const CODES = {
   [FailureKind.Network]: 'ERR_NETWORK',
@@ -26,10 +26,9 @@ export abstract class Exchange extends Flight {
   readonly #upload: Blob | undefined
   #hostSide: HostSide | undefined
 
-  constructor({ driver, service, upload }: Submitted, options: HttpOptions) {
-    const classify = options.classify ?? service.classify
-    super(driver, (classify ?? service.fetch) && new AsyncResource('arkme.request'), options.label, classify)
-    this.#fetch = service.fetch
+  constructor({ driver, label, classify, fetch, upload }: Submitted) {
+    super(driver, (classify ?? fetch) && new AsyncResource('arkme.request'), label, classify)
+    this.#fetch = fetch
     this.#upload = upload
   }
 
@@ -102,7 +101,6 @@ export abstract class Exchange extends Flight {
 }
 
 /** A flight is allowed the largest of its callers' limits, so each caller checks its own. */
-export function assertWithin(size: number, maxBytes: number): void {
-  if (size <= maxBytes) return
-  throw new CoordinatorError('ERR_BODY_TOO_LARGE', `the body is larger than the ${maxBytes} bytes allowed (maxBytes)`)
+export function tooLargeError(maxBytes: number): CoordinatorError {
+  return new CoordinatorError('ERR_BODY_TOO_LARGE', `the body is larger than the ${maxBytes} bytes allowed (maxBytes)`)
 }

@@ -7,7 +7,7 @@ import { checkChoice, checkFunction, OptionNames } from '../check.js'
 import type { Driver } from '../driver.js'
 import { CoordinatorError } from '../errors.js'
 import { watch } from '../signals.js'
-import { assertWithin, Exchange } from './exchange.js'
+import { Exchange, tooLargeError } from './exchange.js'
 import type { Payload } from './payload.js'
 import { Reply } from './reply.js'
 import { DEFAULT_TIMEOUT, HTTP_OPTIONS, type Submitted, submitHttp } from './submit.js'
@@ -25,8 +25,8 @@ export function request<T>(driver: Driver, options: api.Request, outer?: Outer):
     driver,
     options,
     { form, flags: 0, timeout: DEFAULT_TIMEOUT, maxBytes: DEFAULT_MAX_BYTES, needsLane: true, outer },
-    (submitted) => new RequestCall(submitted, options),
-    (submitted, call) => new RequestExchange(submitted, options, call),
+    RequestCall,
+    (submitted, call) => new RequestExchange(submitted, call),
   )
 }
 
@@ -41,11 +41,10 @@ class RequestCall extends Call {
   /** What the first caller's `decode` gave when it judged the flight, so that it does not run twice. */
   #judged: { payload: Payload; data: unknown } | undefined
 
-  constructor({ driver, scope, signal, maxBytes, service }: Submitted, options: api.Request) {
+  constructor({ driver, scope, signal, maxBytes, isCopied, decode }: Submitted) {
     super(driver, scope, signal)
     this.#maxBytes = maxBytes
-    this.#isCopied = options.copy !== false
-    const decode = options.decode ?? service.decode
+    this.#isCopied = isCopied
     if (decode === undefined) return
     const resource = new AsyncResource('arkme.decode')
     this.#decode = (reply) => resource.runInAsyncScope(decode, undefined, reply)
@@ -61,7 +60,7 @@ class RequestCall extends Call {
 
   protected override accept(value: unknown, source: SourceKind): void {
     const payload = value as Payload
-    assertWithin(payload.size, this.#maxBytes)
+    if (payload.size > this.#maxBytes) throw tooLargeError(this.#maxBytes)
     const data = this.#judged?.payload === payload ? this.#judged.data : this.#dataFrom(payload, source)
     if (this.#decode === undefined || !isThenable(data)) return this.resolve(replyWith(data, payload, source))
     if (this.signal?.aborted) this.reject(this.signal.reason)
@@ -87,11 +86,11 @@ class RequestExchange extends Exchange {
   readonly #isKeyed: boolean
   #isShared: boolean
 
-  constructor(submitted: Submitted, options: api.Request, firstCaller: RequestCall) {
-    super(submitted, options)
+  constructor(submitted: Submitted, firstCaller: RequestCall) {
+    super(submitted)
     this.#firstCaller = firstCaller
-    this.#isKeyed = options.key !== undefined
-    this.#isShared = options.ttl !== undefined || options.fresh === true
+    this.#isKeyed = submitted.isKeyed
+    this.#isShared = submitted.isKept
   }
 
   override join(): void {

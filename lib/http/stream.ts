@@ -44,8 +44,8 @@ export function openStream<T>(
     driver,
     options,
     { form, flags, timeout, maxBytes: Infinity, needsLane: false, isTransfer: true },
-    (submitted) => new StreamCall(submitted, options),
-    (submitted, call) => new Stream(submitted, options, call, as),
+    StreamCall,
+    (submitted, call) => new Stream(submitted, call, as),
   )
 }
 
@@ -139,8 +139,8 @@ class Stream extends Transfer {
   readonly #call: StreamCall
   readonly #present: Present<unknown>
 
-  constructor(submitted: Submitted, options: api.Stream, call: StreamCall, present: Present<unknown>) {
-    super(submitted, options, call)
+  constructor(submitted: Submitted, call: StreamCall, present: Present<unknown>) {
+    super(submitted, call)
     this.#call = call
     this.#present = present
   }

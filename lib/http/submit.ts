@@ -1,7 +1,7 @@
 // Checks the options that all HTTP calls share, and submits the call.
 
 import type * as api from '../../index.js'
-import { Flag, type Form, type OutcomeKind, Slot } from '../addon.js'
+import { Flag, type Form, Slot } from '../addon.js'
 import { type CallOptions, findLane, type Outer, postCall, refuseAborted } from '../call-options.js'
 import type { Call } from '../call.js'
 import { checkChoice, checkCount, checkSignal, checkText, isPlainObject, kindOf, wrongType } from '../check.js'
@@ -17,7 +17,7 @@ export const DEFAULT_TIMEOUT = 30_000
 const REDIRECTS = ['follow', 'error']
 const NO_HOOKS: api.Service = {}
 
-export type HttpOptions = CallOptions & api.Http
+type HttpOptions = CallOptions & api.Http & api.Decoded & api.Progress
 
 /** What the method decides about its calls. */
 export interface Terms {
@@ -31,23 +31,31 @@ export interface Terms {
   outer?: Outer
 }
 
-/** A call as it was submitted. */
+/** A call as it was submitted. Its options are read beforehand, as no getter may run until it is followed. */
 export interface Submitted {
   driver: Driver
   scope: ScopeName
   signal: AbortSignal | undefined
   maxBytes: number
-  /** The hooks of its service, if that was declared. */
-  service: api.Service
   upload: Blob | undefined
-  outcome: OutcomeKind | undefined
+  to: string | undefined
+  label: string | undefined
+  isKeyed: boolean
+  /** Whether its reply may go into the cache. */
+  isKept: boolean
+  isCopied: boolean
+  onProgress: api.Progress['onProgress']
+  // The call's own, or else its service's.
+  decode: api.Decoded['decode']
+  classify: api.Call['classify']
+  fetch: api.Service['fetch']
 }
 
 export function submitHttp<T, C extends Call>(
   driver: Driver,
   options: HttpOptions,
   terms: Terms,
-  makeCall: (submitted: Submitted) => C,
+  Caller: new (submitted: Submitted) => C,
   makeWork: (submitted: Submitted, call: C) => Exchange,
 ): Promise<T> {
   if (terms.needsLane) findLane(driver, 'lane', options.lane)
@@ -60,6 +68,7 @@ export function submitHttp<T, C extends Call>(
   const uploadLength = upload?.size ?? NONE
   const maxBytes = checkCount('maxBytes', options.maxBytes, 0) ?? terms.maxBytes
   const flags = terms.flags | (checkChoice('redirect', options.redirect, REDIRECTS) === 1 ? Flag.RedirectError : 0)
+  const { label, key, ttl, fresh, copy, onProgress, decode, classify } = options
   const scope = postCall(driver, options, terms.form, flags, terms.timeout, terms.outer)
   if (signal?.aborted) return refuseAborted(driver, options)
 
@@ -68,8 +77,23 @@ export function submitHttp<T, C extends Call>(
   const outcome = driver.call(addon.submitHttp, url, query, method, headers, content, type, terms.to)
   const index = numbers[Slot.Service]! | 0
   const service = (index === NONE ? undefined : driver.services[index]) ?? NO_HOOKS
-  const submitted = { driver, scope, signal, maxBytes, service, upload, outcome }
-  const call = makeCall(submitted)
+  const submitted: Submitted = {
+    driver,
+    scope,
+    signal,
+    maxBytes,
+    upload,
+    to: terms.to,
+    label,
+    isKeyed: key !== undefined,
+    isKept: ttl !== undefined || fresh === true,
+    isCopied: copy !== false,
+    onProgress,
+    decode: decode ?? service.decode,
+    classify: classify ?? service.classify,
+    fetch: service.fetch,
+  }
+  const call = new Caller(submitted)
   const promise = call.promise<T>()
   driver.follow(outcome, call, driver.needsWork(outcome) ? makeWork(submitted, call) : undefined)
   return promise

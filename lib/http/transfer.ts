@@ -6,14 +6,14 @@ import { hookError } from '../errors.js'
 import { NONE, numbers } from '../mailbox.js'
 import { abort } from '../signals.js'
 import { Exchange } from './exchange.js'
-import type { HttpOptions, Submitted } from './submit.js'
+import type { Submitted } from './submit.js'
 
 /** The caller of a download or a stream. */
 export class TransferCall extends Call {
   readonly #onProgress: api.Progress['onProgress']
   #reported = NONE
 
-  constructor({ driver, scope, signal }: Submitted, { onProgress }: api.Progress) {
+  constructor({ driver, scope, signal, onProgress }: Submitted) {
     super(driver, scope, signal)
     this.#onProgress = onProgress && AsyncResource.bind(onProgress)
   }
@@ -35,8 +35,8 @@ export class TransferCall extends Call {
 export abstract class Transfer extends Exchange {
   readonly #callers: TransferCall[]
 
-  constructor(submitted: Submitted, options: HttpOptions, firstCaller: TransferCall) {
-    super(submitted, options)
+  constructor(submitted: Submitted, firstCaller: TransferCall) {
+    super(submitted)
     this.#callers = [firstCaller]
   }
 
