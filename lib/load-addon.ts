@@ -1,17 +1,31 @@
 import type * as Addon from './addon.js'
 
+/** The folders of `npm/`. */
+const PREBUILT = [
+  'darwin-arm64',
+  'darwin-x64',
+  'linux-arm64-gnu',
+  'linux-x64-gnu',
+  'linux-x64-musl',
+  'win32-arm64-msvc',
+  'win32-x64-msvc',
+]
+
 /** The suffix of the binary and of the platform package, as napi-rs names them, most likely first. */
-function platformNames(): string[] {
-  const platform = `${process.platform}-${process.arch}`
+function platformNames(platform: string): string[] {
   if (process.platform === 'win32') return [`${platform}-msvc`]
   // Asking Node which C library it has takes longer than loading the addon; npm installs only the right one.
   return process.platform === 'linux' ? [`${platform}-gnu`, `${platform}-musl`] : [platform]
 }
 
 export function loadAddon(): typeof Addon {
-  const names = platformNames()
+  const platform = `${process.platform}-${process.arch}`
+  const names = platformNames(platform)
+  const packages = names.filter((name) => PREBUILT.includes(name)).map((name) => `arkme-coordinator-${name}`)
+  const files = names.map((name) => `arkme-coordinator.${name}.node`)
   const causes: unknown[] = []
-  for (const path of names.flatMap((name) => [`../arkme-coordinator.${name}.node`, `arkme-coordinator-${name}`])) {
+  // A build from source, a published binary, then a copy beside the host's bundle.
+  for (const path of [...files.map((file) => `../${file}`), ...packages, ...files.map((file) => `./${file}`)]) {
     try {
       return require(path)
     } catch (error) {
@@ -19,11 +33,14 @@ export function loadAddon(): typeof Addon {
     }
   }
   const problem = causes.length > 0 ? `could not load its binary (${causes.join('; ')})` : 'found no binary'
+  const remedy =
+    packages.length > 0
+      ? `It comes in the optional dependency ${packages.join(' or ')}: reinstall on this platform without ` +
+        "--omit=optional. If you bundle, mark 'arkme-coordinator' as external."
+      : 'None is published for this platform.'
   throw new Error(
-    `arkme-coordinator ${problem} for ${process.platform}-${process.arch}. It comes in the optional dependency ` +
-      `arkme-coordinator-${names.join(' or -')}: reinstall on this platform without --omit=optional. ` +
-      "If you bundle, mark 'arkme-coordinator' as external. To build it yourself, install Rust and run " +
-      '`npm run build` in a checkout.',
+    `arkme-coordinator ${problem} for ${platform}. ${remedy} ` +
+      'To build it yourself, install Rust and run `npm run build` in a checkout.',
     { cause: causes[0] },
   )
 }
