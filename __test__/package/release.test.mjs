@@ -39,7 +39,9 @@ test('a release that lacks a binary is refused', (t) => {
 test('a release has no script, and takes its binary from the platform package', async (t) => {
   const packer = emptyProject(t)
   packer.node(PACK_RELEASE, checkout, '.', '--partial')
-  const platforms = readdirSync(packer.path('platforms')).map((name) => packer.path('platforms', name))
+  const platforms = readdirSync(packer.path('platforms'))
+    .filter((name) => name.includes(`${process.platform}-${process.arch}`))
+    .map((name) => packer.path('platforms', name))
   const project = projectWith(t, packer.path(`${manifest.name}-${manifest.version}.tgz`), ...platforms)
 
   await t.test('it holds what `npm pack` holds, less the binary', () => {
