@@ -1,7 +1,8 @@
 // A row is one job, and the sides that do it.
 //
-// - `sides`: by name, `ours` first, each an async set-up that gives `{ round, prepare? }` or only `round`.
-//   `round()` is timed and gives data that all sides must agree on, or `{ data, measured }` to report its own figure.
+// - `sides`: by name, `ours` first, each an async set-up that gives `{ prepare?, round, digest? }` or only `round`.
+//   Only `round()` is timed. All sides must agree on its result, or on the digest of that. A round that times
+//   itself gives `{ measured }`, in milliseconds.
 // - `calls`: how many calls a round makes. Times are given per call.
 // - `compare`: `[side, metric, goal?]`, where the goal is the least ratio of their figure to ours.
 // - `isCold`: each round gets a new process. Otherwise one round warms each side up first.

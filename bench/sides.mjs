@@ -37,9 +37,9 @@ export async function undiciClient(origin, { isHttp2 = false, connections = AT_O
  * A round in which `atOnce` callers each make a call as soon as their last has ended. No number is given twice, in
  * this round or a later one. `digest` makes the round's data from its last result.
  */
-export function loop(calls, call, { atOnce = AT_ONCE, digest = (result) => result } = {}) {
+export function loop(calls, call, { atOnce = AT_ONCE, digest } = {}) {
   let next = 0
-  return async () => {
+  const round = async () => {
     const end = next + calls
     let last
     const caller = async () => {
@@ -50,8 +50,9 @@ export function loop(calls, call, { atOnce = AT_ONCE, digest = (result) => resul
       }
     }
     await Promise.all(Array.from({ length: atOnce }, caller))
-    return digest(last)
+    return last
   }
+  return { round, digest }
 }
 
 export const times = (count, make) => Array.from({ length: count }, (_, index) => make(index))

@@ -7,7 +7,7 @@ import { rows } from './rows.mjs'
 const [rowName, sideName, places] = process.argv.slice(2)
 const row = rows.find(({ name }) => name === rowName)
 const side = await row.sides[sideName](JSON.parse(places), row.calls)
-const { prepare, round } = typeof side === 'function' ? { round: side } : side
+const { prepare, round, digest = (result) => result } = typeof side === 'function' ? { round: side } : side
 
 /** Nanoseconds that this thread has had a core for. The kernel brings the count up to date when the thread sleeps. */
 async function threadTime() {
@@ -27,8 +27,9 @@ process.on('message', async (message) => {
   const result = await round()
   const time = (result?.measured ?? performance.now() - before.time) * 1e6
   const thread = (await threadTime()) - before.thread
+  const memory = peakMemory() - before.memory
   const calls = side.calls ?? row.calls
-  const data = result?.measured === undefined ? result : result.data
-  process.send({ data, time: time / calls, thread: thread / calls, memory: peakMemory() - before.memory })
+  const data = result?.measured === undefined ? await digest(result) : undefined
+  process.send({ data, time: time / calls, thread: thread / calls, memory })
 })
 process.send({})

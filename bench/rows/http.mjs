@@ -79,10 +79,7 @@ const posting = (name, bytes, calls) => ({
 const queuedFetch = async (places, calls) => {
   const queue = await pQueue()
   const read = async () => (await fetch(`${places.https}/1k.json`)).json()
-  return Object.assign(
-    loop(calls / 4, () => queue.add(read), ofData),
-    { calls: calls / 4 },
-  )
+  return { ...loop(calls / 4, () => queue.add(read), ofData), calls: calls / 4 }
 }
 
 export const httpRows = [

@@ -12,7 +12,7 @@ async function queryClient() {
 }
 
 /** A side that is too slow to make all of a row's calls. */
-const fewer = (calls, round) => Object.assign(round, { calls })
+const fewer = (calls, side) => ({ ...side, calls })
 
 const keyedHits = (name, keyOf, calls = 300_000) => ({
   name,

@@ -12,16 +12,14 @@ const downloading = (connect) => async (places) => {
   const to = join(places.scratch, 'download.bin')
   const download = await connect(places, to)
   await download('/32k.jpg')
+  rmSync(to)
   return {
-    prepare: () => rmSync(to),
-    async round() {
-      const start = performance.now()
-      await download('/1g.bin')
-      const measured = performance.now() - start
+    round: () => download('/1g.bin'),
+    async digest() {
       const hash = createHash('sha1')
       await pipeline(createReadStream(to, { start: 1023 << 20 }), hash)
       rmSync(to)
-      return { measured, data: hash.digest('hex') }
+      return hash.digest('hex')
     },
   }
 }

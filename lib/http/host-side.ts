@@ -103,6 +103,7 @@ export class HostSide {
 async function* chunksOf(upload: Blob): Chunks {
   for await (const chunk of upload.stream()) {
     for (let at = 0; at < chunk.length; at += CHUNK_BYTES) yield chunk.subarray(at, at + CHUNK_BYTES)
+    if (chunk.length === chunk.buffer.byteLength) addon.free(chunk.buffer)
   }
 }
 

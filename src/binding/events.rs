@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use napi::bindgen_prelude::{BufferSlice, Either3, Uint8ArraySlice};
+use napi::bindgen_prelude::{ArrayBuffer, BufferSlice, Either3, Uint8ArraySlice};
 use napi::{Env, JsString, Result};
 use napi_derive::napi;
 
@@ -84,6 +84,13 @@ pub fn answer_head(handle: u32, flight: u32, status: u16, redirected_to: Option<
 #[napi(catch_unwind)]
 pub fn answer_chunk(handle: u32, flight: u32, chunk: Option<Uint8ArraySlice>) {
     answer(handle, flight, chunk.map_or(Answer::End, |chunk| Answer::Chunk(Bytes::copy_from_slice(&chunk))));
+}
+
+/// Frees a buffer now. V8 lets tens of megabytes of them pile up before it collects any.
+#[napi(catch_unwind)]
+pub fn free(buffer: ArrayBuffer) {
+    // One that cannot be detached is left to the collector.
+    drop(buffer.detach());
 }
 
 fn answer(handle: u32, flight: u32, answer: Answer) {

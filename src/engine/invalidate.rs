@@ -13,7 +13,8 @@ impl Engine {
             Some(None) => return,
             found => found.flatten(),
         };
-        self.invalidate_records(self.cache.with_prefix(prefix, scope));
+        let covered = self.cache.with_prefix(prefix, scope);
+        self.invalidate_records(covered);
     }
 
     pub(super) fn invalidate_all(&mut self, prefixes: &[Prefix]) {

@@ -9,6 +9,7 @@ use http::{HeaderMap, StatusCode, header};
 use tempfile::TempPath;
 use tokio::fs::File;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt, BufWriter};
+use tokio::sync::mpsc;
 
 use super::decompress::IDENTITY;
 use super::error::{Error, ErrorKind};
@@ -21,6 +22,7 @@ use super::resume::{Validator, rest_from};
 
 /// Each write is a hop to another thread.
 const WRITE_BYTES: usize = 1 << 20;
+const SYNC_BYTES: u64 = 32 << 20;
 
 enum Temporary {
     NotYet,
@@ -91,23 +93,9 @@ impl Download {
             return attempt.read_failure(response).await;
         }
         let total = partial.line_up(attempt, &mut response, offset).await?;
-        with_progress(attempt, total, async |progress| {
-            progress.send_replace(response.received);
-            while let Some(chunk) = response.next_chunk(&attempt.request).await? {
-                partial.file.write_all(&chunk).await.map_err(Error::file)?;
-                progress.send_replace(response.received);
-            }
-            Ok(())
-        })
-        .await?;
-        if total.is_some_and(|total| total != response.received) {
-            partial.validator = None;
-            return Err(Error::new(ErrorKind::Network, "the body is not as long as the server said"));
-        }
-        attempt.reporter.report(Event::Saving);
-        partial.file.flush().await.map_err(Error::file)?;
-        // Without this, a power cut after the rename could leave the final name on half a file.
-        partial.file.get_ref().sync_data().await.map_err(Error::file)?;
+        let disk = partial.file.get_ref().try_clone().await.map_err(Error::file)?;
+        let (written, sync_wanted) = mpsc::channel(1);
+        tokio::try_join!(partial.receive(attempt, &mut response, total, written), keep_synced(disk, sync_wanted))?;
         if cfg!(unix) && tokio::fs::metadata(&self.to).await.is_ok_and(|found| found.is_file()) {
             partial.replaced = File::open(&self.to).await.ok();
         }
@@ -140,7 +128,46 @@ impl Download {
     }
 }
 
+/// Without this, a power cut after the rename could leave the final name on half a file. Syncing as the body
+/// arrives leaves little to wait for at the end.
+async fn keep_synced(file: File, mut wanted: mpsc::Receiver<()>) -> Result<(), Error> {
+    loop {
+        let is_last = wanted.recv().await.is_none();
+        file.sync_data().await.map_err(Error::file)?;
+        if is_last {
+            return Ok(());
+        }
+    }
+}
+
 impl Partial {
+    /// Writes the rest of the body, and tells `written` each time that there is enough to sync.
+    async fn receive(
+        &mut self,
+        attempt: &Attempt,
+        response: &mut Response,
+        total: Option<u64>,
+        written: mpsc::Sender<()>,
+    ) -> Result<(), Error> {
+        with_progress(attempt, total, async |progress| {
+            progress.send_replace(response.received);
+            while let Some(chunk) = response.next_chunk(&attempt.request).await? {
+                self.file.write_all(&chunk).await.map_err(Error::file)?;
+                if progress.send_replace(response.received) / SYNC_BYTES != response.received / SYNC_BYTES {
+                    let _ = written.try_send(());
+                }
+            }
+            Ok(())
+        })
+        .await?;
+        if total.is_some_and(|total| total != response.received) {
+            self.validator = None;
+            return Err(Error::new(ErrorKind::Network, "the body is not as long as the server said"));
+        }
+        attempt.reporter.report(Event::Saving);
+        self.file.flush().await.map_err(Error::file)
+    }
+
     /// Makes the file end where the reply's body begins, and gives the length of the whole.
     async fn line_up(&mut self, attempt: &Attempt, response: &mut Response, offset: u64) -> Result<Option<u64>, Error> {
         let validator = self.validator.take().filter(|_| offset > 0);

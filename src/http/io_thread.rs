@@ -4,7 +4,7 @@ use std::io;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::{AbortHandle, AbortRegistration, Abortable};
@@ -17,6 +17,7 @@ use super::exchange::Attempt;
 
 /// A DNS look-up cannot be cancelled, and a stuck one must not hold up a worker's exit for long.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
+const STAY_AWAKE: Duration = Duration::from_micros(100);
 
 enum Job {
     Attempt(Attempt, AbortRegistration),
@@ -44,7 +45,8 @@ impl IoThread {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_name(NAME).build()?;
         let (jobs, mut received) = mpsc::unbounded_channel();
         let take_jobs = async move {
-            while let Some(job) = received.recv().await {
+            let mut last_gap = Duration::MAX;
+            while let Some(job) = next_job(&mut received, &mut last_gap).await {
                 match job {
                     Job::Attempt(attempt, abort) => drop(tokio::spawn(Abortable::new(run(attempt), abort))),
                     Job::CloseFile(download) => drop(tokio::spawn(async move { download.close().await })),
@@ -74,6 +76,21 @@ impl IoThread {
         drop(self.jobs);
         drop(self.thread.join());
     }
+}
+
+/// Waking a sleeping core takes longer than a reply from a nearby server. So while jobs follow one another that
+/// closely, and only then, the thread stays awake for the next.
+async fn next_job(jobs: &mut mpsc::UnboundedReceiver<Job>, last_gap: &mut Duration) -> Option<Job> {
+    if let Ok(job) = jobs.try_recv() {
+        return Some(job);
+    }
+    let began = Instant::now();
+    while *last_gap < STAY_AWAKE * 2 && jobs.is_empty() && began.elapsed() < STAY_AWAKE {
+        tokio::task::yield_now().await;
+    }
+    let job = jobs.recv().await;
+    *last_gap = began.elapsed();
+    job
 }
 
 async fn run(attempt: Attempt) {

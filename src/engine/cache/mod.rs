@@ -24,6 +24,8 @@ const COOLDOWN_BOUNDS: Bounds = Bounds { max_entries: 10_000, max_bytes: 64 << 2
 const REVALIDATION_WINDOW: Span = Span::millis(600_000);
 /// An idle host is woken to free expired entries no more often than this.
 const SWEEP_INTERVAL: Span = Span::millis(1_000);
+/// Bounds the ordering that one invalidation may have to catch up on.
+const MAX_UNORDERED: usize = 25_000;
 
 /// How long an outcome is kept.
 #[derive(Clone, Copy, Debug, Default)]
@@ -69,6 +71,8 @@ struct Record {
     identity: Rc<[u8]>,
     scope: ScopeId,
     position_in_scope: Position,
+    /// Until it is in the ordered index.
+    position_in_unordered: Option<Position>,
     joinable: Option<FlightId>,
     flights: u32,
     /// A flight whose first start has this number or a lower one leaves nothing behind.
@@ -79,6 +83,8 @@ pub struct Cache {
     records: Table<RecordId, Record>,
     by_identity: HashMap<Rc<[u8]>, RecordId>,
     in_order: BTreeMap<Rc<[u8]>, RecordId>,
+    /// Only invalidation needs the order, so a record waits here until one comes. Many are gone by then.
+    unordered: Table<Position, RecordId>,
     by_scope: Vec<Table<Position, RecordId>>,
     pub entries: Shelf<Entry>,
     pub cooldowns: Shelf<Cooldown>,
@@ -90,6 +96,7 @@ impl Cache {
             records: Table::default(),
             by_identity: HashMap::default(),
             in_order: BTreeMap::new(),
+            unordered: Table::default(),
             by_scope: Vec::new(),
             entries: Shelf::new(bounds),
             cooldowns: Shelf::new(COOLDOWN_BOUNDS),
@@ -108,8 +115,19 @@ impl Cache {
         let (id, identity) = (self.records.next_id(), Rc::<[u8]>::from(identity));
         let position_in_scope = self.by_scope[scope.index()].insert(id);
         self.by_identity.insert(identity.clone(), id);
-        self.in_order.insert(identity.clone(), id);
-        self.records.insert(Record { identity, scope, position_in_scope, joinable: None, flights: 0, floor: 0 })
+        let position_in_unordered = (self.unordered.len() < MAX_UNORDERED).then(|| self.unordered.insert(id));
+        if position_in_unordered.is_none() {
+            self.in_order.insert(identity.clone(), id);
+        }
+        self.records.insert(Record {
+            identity,
+            scope,
+            position_in_scope,
+            position_in_unordered,
+            joinable: None,
+            flights: 0,
+            floor: 0,
+        })
     }
 
     pub fn identity(&self, id: RecordId) -> &[u8] {
@@ -171,7 +189,11 @@ impl Cache {
         expiry.0.checked_next_multiple_of(SWEEP_INTERVAL.0).map_or(Time::NEVER, Time)
     }
 
-    pub fn with_prefix(&self, prefix: &[u8], scope: Option<ScopeId>) -> Vec<RecordId> {
+    pub fn with_prefix(&mut self, prefix: &[u8], scope: Option<ScopeId>) -> Vec<RecordId> {
+        for (_, id) in std::mem::take(&mut self.unordered).iter() {
+            self.records[*id].position_in_unordered = None;
+            self.in_order.insert(self.records[*id].identity.clone(), *id);
+        }
         (self.in_order.range::<[u8], _>((Bound::Included(prefix), Bound::Unbounded)))
             .take_while(|(identity, _)| identity.starts_with(prefix))
             .map(|(_, id)| *id)
@@ -204,7 +226,10 @@ impl Cache {
         }
         let record = self.records.remove(id);
         self.by_identity.remove(&record.identity);
-        self.in_order.remove(&record.identity);
+        match record.position_in_unordered {
+            Some(position) => Some(self.unordered.remove(position)),
+            None => self.in_order.remove(&record.identity),
+        };
         self.by_scope[record.scope.index()].remove(record.position_in_scope);
     }
 
@@ -213,6 +238,7 @@ impl Cache {
         self.records.is_empty()
             && self.by_identity.is_empty()
             && self.in_order.is_empty()
+            && self.unordered.is_empty()
             && self.by_scope.iter().all(Table::is_empty)
     }
 }
