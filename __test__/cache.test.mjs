@@ -97,6 +97,13 @@ test('the cache holds 10,000 entries unless told otherwise', async (t) => {
   assert.equal(coord.stats().cache.entries, 10_000)
 })
 
+test('the cache holds 64 MiB unless told otherwise', async (t) => {
+  const { coord, read } = openScene(t)
+  const megabyte = new Uint8Array((1 << 20) - 1_000)
+  await Promise.all(range(70).map((index) => read([index], megabyte, { copy: false })))
+  assert.equal(coord.stats().cache.entries, 64)
+})
+
 test('an expired value is freed with no further call', async (t) => {
   const { read, advance } = openScene(t)
   const value = new WeakRef(await read('k', {}, { ttl: 10, copy: false }))

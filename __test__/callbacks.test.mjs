@@ -4,6 +4,7 @@ import { AsyncLocalStorage } from 'node:async_hooks'
 import { fakeTime, openCoordinator, settle, track } from './support/coordinator.mjs'
 import { listen } from './support/events.mjs'
 import { aborter, openScene, range } from './support/scene.mjs'
+import { builtIn } from './support/transports.mjs'
 
 test('each of 100 queued operations, its retry and its classify see the store of their own call', async (t) => {
   const { call, advance } = openScene(t, { lanes: { open: { concurrency: 10 } } })
@@ -143,6 +144,27 @@ test('a getter in a key that makes a call of its own is a TypeError, and that ca
   const key = [getter({}, 'id', 1, () => (inner = read('inner', 'unharmed')))]
   await assert.rejects(read(key), { name: 'TypeError', message: /getter/ })
   assert.equal(await inner, 'unharmed')
+})
+
+test("a getter among a request's options can make a call, and neither is lost", async (t) => {
+  const { coord, server } = await builtIn(t, (hit) => hit.reply([hit.url]))
+  for (const name of ['copy', 'decode', 'classify', 'label', 'ttl', 'fresh']) {
+    const inner = []
+    const callBack = () => inner.push(coord.run({ lane: 'open', operation: () => 'inner' }))
+    const call = coord.request(
+      getter({ lane: 'open', key: name, url: `${server.url}/${name}` }, name, undefined, callBack),
+    )
+    // One that is read while the key is in the mailbox is refused, as a getter in a key is.
+    const expected = name === 'ttl' ? /getter/ : new RegExp(`^/${name}$`)
+    assert.match(
+      await call.then(
+        ({ data }) => data[0],
+        ({ message }) => message,
+      ),
+      expected,
+    )
+    assert.deepEqual(new Set(await Promise.all(inner)), new Set(['inner']))
+  }
 })
 
 test('an inner call whose options end the account as they are read does not start', async (t) => {

@@ -149,6 +149,15 @@ overBothTransports((connectPlain) => {
     assert.deepEqual([server.hits.length, files().sort()], [2, ['file', 'file2']])
   })
 
+  test('no file is saved when only a caller whose maxBytes is too small still waits', async (t) => {
+    const { server, save, files } = await connect(t)
+    const leaver = new AbortController()
+    const [small] = [save({ key: 'k', maxBytes: 1 }), save({ key: 'k', signal: leaver.signal })].map(track)
+    leaver.abort()
+    ;(await server.hit(0)).reply(FILE)
+    assert.deepEqual([(await small.done).error.code, files()], ['ERR_BODY_TOO_LARGE', []])
+  })
+
   test('a missing folder or a folder as to is ERR_FILE with the cause, and nothing is sent', async (t) => {
     const { server, to, save, files } = await connect(t)
     for (const [path, code] of [

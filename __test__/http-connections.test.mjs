@@ -171,6 +171,19 @@ test("the system's proxy is used except for loopback, and an explicit one for ev
   assert.equal(explicit.hits[0].headers['proxy-authorization'], `Basic ${btoa('me:p@ss')}`)
 })
 
+test('a SOCKS5 proxy carries the request', async (t) => {
+  const server = await serve(t, ok)
+  const proxy = await serveTcp(t, async (socket) => {
+    await once(socket, 'data')
+    socket.write(Buffer.from([5, 0]))
+    const [asked] = await once(socket, 'data')
+    socket.write(Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]))
+    socket.pipe(connect(asked.readUInt16BE(asked.length - 2), '127.0.0.1').on('error', () => {})).pipe(socket)
+  })
+  const { status } = await get(t, server.url, { proxy: `socks5://127.0.0.1:${proxy.port}` })
+  assert.deepEqual([status, proxy.sockets.length], [200, 1])
+})
+
 test('a proxy that refuses a tunnel is named in the error, and nothing was sent', async (t) => {
   const server = await serve(t, ok, { protocol: 'https' })
   const proxy = await serveTcp(t, (socket) => socket.once('data', () => socket.end('HTTP/1.1 403 No\r\n\r\n')))
