@@ -154,7 +154,8 @@ export interface Service extends Limits {
   classify?: Call['classify']
   /**
    * Sends through this, such as Electron's `net.fetch`, which then sees to connections, cookies and proxies. It is told
-   * to refuse redirects when credentials or `headers` go along.
+   * to refuse redirects when credentials or `headers` go along, and to hand them back (`'manual'`) when the call has
+   * headers that must not cross origins.
    */
   fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined
 }
@@ -399,7 +400,10 @@ export interface Account {
   readonly signal: AbortSignal
   /** Replaces the headers for every later start. It does nothing once the generation has ended. */
   update(headers: Record<string, string>): void
-  /** Starts the refresh or joins the one under way, for hosts whose own client meets a 401 inside `run`. */
+  /**
+   * Starts the refresh or joins the one under way, for hosts whose own client meets a 401, and waits up to 90 s. Await it
+   * outside any lane: the refresh may need the slot.
+   */
   refresh(): Promise<void>
 }
 

@@ -3,8 +3,10 @@ import type * as api from '../index.js'
 import { Call } from './call.js'
 import { checkFunction, kindOf, OptionNames, requireText, wrongType } from './check.js'
 import type { Driver } from './driver.js'
+import { CoordinatorError } from './errors.js'
 import { headerPairs } from './http/headers.js'
-import { addon, begin, writeNames } from './mailbox.js'
+import { addon, begin } from './mailbox.js'
+import { writeNames } from './text.js'
 import { Operation } from './operation.js'
 
 const CREDENTIALS = new OptionNames(['services', 'headers', 'refresh'])
@@ -87,6 +89,12 @@ class Refresh extends Operation {
 
   protected perform(context: api.Context): unknown {
     return this.#refresh(context)
+  }
+
+  /** The calls that wait for it have been sent, even if its own request never was. */
+  override fail(error: unknown): void {
+    const isUnsent = error instanceof CoordinatorError && !error.sent
+    super.fail(isUnsent ? new CoordinatorError(error.code, error.message, { cause: error }) : error)
   }
 
   protected complete(headers: unknown): void {

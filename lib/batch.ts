@@ -19,7 +19,8 @@ import type { Driver } from './driver.js'
 import type { ScopeName } from './endings.js'
 import { writeKey, writePart } from './key.js'
 import { type Loader, Member } from './load.js'
-import { addon, assertUndisturbed, begin, NONE, numbers, writeBytes, writeNames, written } from './mailbox.js'
+import { addon, assertUndisturbed, begin, NONE, numbers, writeBytes, written } from './mailbox.js'
+import { writeNames } from './text.js'
 import type { SharedValue } from './shared-value.js'
 
 const OPTIONS = new OptionNames(['key', 'scope', 'ttl', 'cooldown', 'maxSize', 'window', 'load'])

@@ -18,7 +18,8 @@ import {
 import type { Driver } from './driver.js'
 import type { ScopeName } from './endings.js'
 import { writeInvalidates, writeKey } from './key.js'
-import { addon, assertUndisturbed, begin, NONE, numbers, writeNames } from './mailbox.js'
+import { addon, assertUndisturbed, begin, NONE, numbers } from './mailbox.js'
+import { writeNames } from './text.js'
 
 export const CALL_OPTIONS = [
   'lane',

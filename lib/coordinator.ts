@@ -22,7 +22,8 @@ import { download } from './http/download.js'
 import { request } from './http/request.js'
 import { stream } from './http/stream.js'
 import { writeKey, writeTextPrefix } from './key.js'
-import { addon, begin, writeNames } from './mailbox.js'
+import { addon, begin } from './mailbox.js'
+import { writeNames } from './text.js'
 import { run } from './run.js'
 
 const TEXT_PREFIX = new OptionNames(['startsWith'])

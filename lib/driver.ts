@@ -28,6 +28,8 @@ export class Driver {
   readonly services: api.Service[]
   readonly servicesByName: Map<string, api.Service>
   readonly innerCalls: InnerCalls
+  /** Calls that the engine has let go of and that an async `decode` still holds up. */
+  readonly decoding = new Set<Call>()
   scope: ScopeName
   mark = new Mark()
   makeRefresh: (() => Flight) | undefined
@@ -148,7 +150,12 @@ export class Driver {
 
   /** Notes that the engine has just ended a scope, or with `isClosed` all of them. Follow with {@link drain}. */
   noteEnding(scope: ScopeName, isClosed: boolean): void {
-    this.mark = this.mark.end(scope, isClosed)
+    const before = this.mark
+    this.mark = before.end(scope, isClosed)
+    for (const call of this.decoding) {
+      const ended = before.errorSince(call.scope, true)
+      if (ended !== undefined && this.decoding.delete(call)) call.reject(ended)
+    }
     this.#reasons.reset()
     if (isClosed) for (const timer of [this.#timer, this.#sweepTimer]) timer.stop()
   }
@@ -180,6 +187,7 @@ export class Driver {
 
   /** For the doorbell and the timer. Every report is applied before anything times out or starts. */
   wake(): void {
+    this.prepare()
     this.call(addon.collect)
     for (;;) {
       this.prepare()

@@ -4,7 +4,8 @@
 import { isSet } from 'node:util/types'
 import { Slot } from './addon.js'
 import { isPlainObject, kindOf } from './check.js'
-import { numbers, position, reserve, rewind, writeByte, writeBytes, writeText, written } from './mailbox.js'
+import { numbers, position, reserve, rewind, writeByte, writeBytes, written } from './mailbox.js'
+import { writeText } from './text.js'
 
 const enum Tag {
   End,

@@ -5,8 +5,8 @@ import { join } from 'node:path'
 
 const FORBIDDEN = {
   engine:
-    /\b(napi|tokio|reqwest|boot_time|unsafe|Instant|SystemTime|Mutex|RwLock|Atomic\w+|thread_local|(std|crate)::(thread|net|fs|io|http|binding))\b/,
-  http: /\b(napi|crate::binding)\b/,
+    /\b(napi|tokio|reqwest|boot_time|unsafe|Instant|SystemTime|Mutex|RwLock|Atomic\w+|thread_local|thread::(spawn|sleep|scope|Builder)|(std|crate)::(net|fs|io|http|binding))\b/,
+  http: /\b(napi|crate::(binding|engine))\b/,
   binding: /\b(tokio|reqwest)\b/,
 }
 

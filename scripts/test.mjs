@@ -8,5 +8,5 @@ const [folder] = process.argv.slice(2)
 const files = readdirSync(folder)
   .filter((name) => name.endsWith('.test.mjs'))
   .map((name) => join(folder, name))
-const flags = ['--test', '--test-reporter=spec', '--test-timeout=300000']
+const flags = ['--test', '--test-reporter=spec', '--test-concurrency=3', '--test-timeout=300000']
 process.exitCode = spawnSync(process.execPath, [...flags, ...files], { stdio: 'inherit' }).status ?? 1

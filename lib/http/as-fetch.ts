@@ -3,7 +3,7 @@ import { Flag, Form } from '../addon.js'
 import { postCall } from '../call-options.js'
 import { checkChoice, checkSignal, OptionNames } from '../check.js'
 import type { Driver } from '../driver.js'
-import { HttpError } from '../errors.js'
+import { CoordinatorError, HttpError } from '../errors.js'
 import { bodyFrom } from './body.js'
 import { redirectedTo, replyHeaders } from './headers.js'
 import { failedReplies, openStream } from './stream.js'
@@ -54,9 +54,14 @@ export function asFetch(driver: Driver, given: api.FetchDefaults): typeof fetch 
     } catch (error) {
       const failed = error instanceof HttpError && failedReplies.get(error)
       if (!failed) throw error
-      return present(error.status, failed.head, failed.bytes)
+      return present(error.status, failed.head, failed.bytes ?? lostBody())
     }
   }
+}
+
+function lostBody(): ReadableStream<Uint8Array> {
+  const error = new CoordinatorError('ERR_NETWORK', 'the body of this error reply broke off, or was too large or slow')
+  return new ReadableStream({ start: (controller) => controller.error(error) })
 }
 
 function readWhole(body: ReadableStream, signal: AbortSignal | undefined): Promise<ArrayBuffer> {

@@ -17,6 +17,7 @@ export class HostSide {
   #chunks: Chunks | undefined
   #errorFor: (cause: unknown) => Error = fetchError
   #isOver = false
+  #isErrorReply = false
 
   constructor(flight: Flight) {
     this.#flight = flight
@@ -36,9 +37,13 @@ export class HostSide {
     head: string,
     body: Uint8Array | Blob | undefined,
   ) {
-    const { signal } = (this.#controller = new AbortController())
+    // After a redirect, the reply before is still open.
+    this.#stopReading()
+    const { signal } = (this.#controller ??= new AbortController())
     const lines = head.split('\n')
     const [method, url, redirect] = lines as [string, string, RequestInit['redirect']]
+    // A redirect can turn an upload into a GET.
+    if (method === 'GET') body = undefined
     // Node's fetch detaches bytes as it sends them, and so fails on a redirect that needs them again.
     if (redirect === 'follow' && body instanceof Uint8Array) body = new Blob([body])
     let response: Response
@@ -58,6 +63,7 @@ export class HostSide {
   #answerWith(response: Response): void {
     const headers = [...response.headers].flat().map(String)
     const status = response.status.valueOf()
+    this.#isErrorReply = status >= 300
     this.#chunks = response.body?.[Symbol.asyncIterator]()
     if (this.#isOver) return this.#stopReading()
     const url = response.redirected ? String(response.url) : undefined
@@ -76,7 +82,9 @@ export class HostSide {
       if (chunk === undefined) this.#chunks = this.#controller = undefined
       this.#flight.driver.call(addon.answerChunk, this.#flight.id, chunk)
     } catch (cause) {
-      if (chunks === this.#chunks) this.#fail(this.#errorFor(cause))
+      if (this.#isOver || chunks !== this.#chunks) return
+      if (this.#isErrorReply) this.#flight.driver.call(addon.answerBroken, this.#flight.id)
+      else this.#fail(this.#errorFor(cause))
     }
   }
 
@@ -103,7 +111,8 @@ export class HostSide {
 async function* chunksOf(upload: Blob): Chunks {
   for await (const chunk of upload.stream()) {
     for (let at = 0; at < chunk.length; at += CHUNK_BYTES) yield chunk.subarray(at, at + CHUNK_BYTES)
-    if (chunk.length === chunk.buffer.byteLength) addon.free(chunk.buffer)
+    // A subclass may be handing out its own bytes.
+    if (upload.stream === Blob.prototype.stream && chunk.length === chunk.buffer.byteLength) addon.free(chunk.buffer)
   }
 }
 

@@ -63,12 +63,17 @@ class RequestCall extends Call {
     if (payload.size > this.#maxBytes) throw tooLargeError(this.#maxBytes)
     const data = this.#judged?.payload === payload ? this.#judged.data : this.#dataFrom(payload, source)
     if (this.#decode === undefined || !isThenable(data)) return this.resolve(replyWith(data, payload, source))
-    if (this.signal?.aborted) this.reject(this.signal.reason)
+    const ended = this.signal?.aborted ? this.signal.reason : this.mark?.errorSince(this.scope, true)
+    if (ended !== undefined) this.reject(ended)
     else if (this.signal !== undefined) watch(this.signal, this)
-    Promise.resolve(data).then(
-      (decoded) => this.resolve(replyWith(decoded, payload, source)),
-      (error) => this.reject(error),
-    )
+    const { decoding } = this.driver
+    decoding.add(this)
+    Promise.resolve(data)
+      .finally(() => decoding.delete(this))
+      .then(
+        (decoded) => this.resolve(replyWith(decoded, payload, source)),
+        (error) => this.reject(error),
+      )
   }
 
   #dataFrom(payload: Payload, source: SourceKind): unknown {
@@ -84,17 +89,11 @@ function replyWith(data: unknown, { status, head }: Payload, source: SourceKind)
 class RequestExchange extends Exchange {
   readonly #firstCaller: RequestCall
   readonly #isKeyed: boolean
-  #isShared: boolean
 
   constructor(submitted: Submitted, firstCaller: RequestCall) {
     super(submitted)
     this.#firstCaller = firstCaller
     this.#isKeyed = submitted.isKeyed
-    this.#isShared = submitted.isKept
-  }
-
-  override join(): void {
-    this.#isShared = true
   }
 
   protected override receiveReply(payload: Payload): void {
@@ -105,7 +104,6 @@ class RequestExchange extends Exchange {
     }
     const attempt = this.endedAttempts
     try {
-      // Someone may yet join while `decode` runs.
       payload.isShared = this.#isKeyed
       const judging = this.#firstCaller.judge(payload)
       if (judging === undefined) return this.#pass(payload)
@@ -119,7 +117,6 @@ class RequestExchange extends Exchange {
   }
 
   #pass(payload: Payload): void {
-    payload.isShared = this.#isShared
     this.succeed(payload, payload.size + payload.head.length)
   }
 }

@@ -41,8 +41,6 @@ export interface Submitted {
   to: string | undefined
   label: string | undefined
   isKeyed: boolean
-  /** Whether its reply may go into the cache. */
-  isKept: boolean
   isCopied: boolean
   onProgress: api.Progress['onProgress']
   // The call's own, or else its service's.
@@ -68,7 +66,7 @@ export function submitHttp<T, C extends Call>(
   const uploadLength = upload?.size ?? NONE
   const maxBytes = checkCount('maxBytes', options.maxBytes, 0) ?? terms.maxBytes
   const flags = terms.flags | (checkChoice('redirect', options.redirect, REDIRECTS) === 1 ? Flag.RedirectError : 0)
-  const { label, key, ttl, fresh, copy, onProgress, decode, classify } = options
+  const { label, key, copy, onProgress, decode, classify } = options
   const scope = postCall(driver, options, terms.form, flags, terms.timeout, terms.outer)
   if (signal?.aborted) return refuseAborted(driver, options)
 
@@ -86,7 +84,6 @@ export function submitHttp<T, C extends Call>(
     to: terms.to,
     label,
     isKeyed: key !== undefined,
-    isKept: ttl !== undefined || fresh === true,
     isCopied: copy !== false,
     onProgress,
     decode: decode ?? service.decode,

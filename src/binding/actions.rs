@@ -19,7 +19,7 @@ pub fn take_text(handle: u32) -> String {
 
 impl Coordinator {
     pub(super) fn follow_up(&mut self, now: Time) {
-        if !self.is_collecting {
+        if self.collected_at.is_none() {
             self.engine.dispatch(now);
         }
         self.post_actions();

@@ -25,8 +25,8 @@ pub struct Coordinator {
     pub services: Services,
     pub exchanges: Exchanges,
     pub parcels: Parcels,
-    /// While lib/ works through a batch of reports, which must all be in before anything starts.
-    pub is_collecting: bool,
+    /// When the batch of reports that lib/ is working through was taken. Until it is done, they start nothing.
+    pub collected_at: Option<Time>,
     pub is_pending: bool,
 }
 

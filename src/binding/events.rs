@@ -12,11 +12,11 @@ use super::protocol::{ContentKind, EventKind, FailureKind, Slot};
 use crate::engine::{FlightId, Span, Time};
 use crate::http::{self, Answer, Content, ErrorKind, Event, Head, Question, Sink, Text};
 
-/// Opens a batch with all that has been reported. Nothing starts until `tick` closes it.
+/// Opens a batch with all that has been reported. The slots that it frees are given out when `tick` closes it.
 #[napi(catch_unwind)]
 pub fn collect(handle: u32) {
     with(handle, |coordinator| {
-        coordinator.is_collecting = true;
+        coordinator.collected_at = Some(coordinator.clock.read(&coordinator.host.mailbox));
         coordinator.exchanges.collect();
     });
 }
@@ -38,8 +38,7 @@ pub fn next_event(handle: u32) -> EventKind {
 #[napi(catch_unwind)]
 pub fn tick(handle: u32) {
     drive(handle, |coordinator, now| {
-        coordinator.is_collecting = false;
-        coordinator.engine.tick(now);
+        coordinator.engine.tick(now, coordinator.collected_at.take().unwrap_or(now));
     });
 }
 
@@ -86,6 +85,12 @@ pub fn answer_chunk(handle: u32, flight: u32, chunk: Option<Uint8ArraySlice>) {
     answer(handle, flight, chunk.map_or(Answer::End, |chunk| Answer::Chunk(Bytes::copy_from_slice(&chunk))));
 }
 
+/// The body broke off, which leaves the reply's status standing.
+#[napi(catch_unwind)]
+pub fn answer_broken(handle: u32, flight: u32) {
+    answer(handle, flight, Answer::Broken);
+}
+
 /// Frees a buffer now. V8 lets tens of megabytes of them pile up before it collects any.
 #[napi(catch_unwind)]
 pub fn free(buffer: ArrayBuffer) {
@@ -110,6 +115,8 @@ impl Coordinator {
         Some(match event {
             Event::Status { status, retry_after } => {
                 self.engine.note_status(now, flight, status, retry_after.map(span_of));
+                // The I/O thread bounds the wait for its body, so that a timeout cannot replace the status.
+                self.engine.expect_nothing(flight);
                 return None;
             }
             Event::Reply { head, content, size, bytes } => {

@@ -126,6 +126,11 @@ impl Exchanges {
 
     pub fn collect(&mut self) {
         self.inbox.take(&mut self.batch);
+        // A hook can make a call mid-batch, which starts what is due; a 429 must be known by then.
+        let is_status = |report: &Report| matches!(report.event, Event::Status { .. });
+        if self.batch.iter().any(is_status) {
+            self.batch.make_contiguous().sort_by_key(|report| !is_status(report));
+        }
     }
 
     /// The batch's next report from an attempt that is still running.

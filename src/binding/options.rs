@@ -12,9 +12,9 @@ use super::coordinator::{Coordinator, Parcels, Registration};
 use super::exchanges::Exchanges;
 use super::host::Host;
 use crate::engine::config::{Config, LimitsPatch, ServiceConfig};
-use crate::engine::route::BoundHeaders;
 use crate::engine::{Engine, Span};
 use crate::http::{BadRequest, Network, Proxy, Service, Services, parse_base_url, parse_certificates, parse_headers};
+use crate::route::BoundHeaders;
 
 /// Roughly what a coordinator with a few connections holds outside V8's sight, so that V8 troubles to collect it.
 const NATIVE_BYTES: usize = 64 << 10;
@@ -102,7 +102,7 @@ pub fn create(#[napi(ts_arg_type = "Host")] host: &External<Rc<Host>>, options: 
         services,
         exchanges: Exchanges::new(Rc::clone(host), handle, network),
         parcels: Parcels::default(),
-        is_collecting: false,
+        collected_at: None,
         is_pending: false,
     });
     Ok(Created {

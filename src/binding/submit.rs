@@ -12,14 +12,12 @@ use super::actions::post_reason;
 use super::coordinator::{Coordinator, with};
 use super::mailbox::Mailbox;
 use super::protocol::{Flag, Form, OutcomeKind, Slot};
-use crate::engine::route::origin;
 use crate::engine::{
     Batch, FlightId, Generation, LaneId, Outcome, Policy, Priority, ScopeChoice, Sharing, Source, Submission, Time,
     Work,
 };
 use crate::http::{BadRequest, Body, Download, Format, Redirect, Request, Sink, parse_headers, parse_method};
-
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+use crate::route::origin;
 
 /// A `run`, or one member of a batch.
 #[napi(catch_unwind)]
@@ -66,9 +64,8 @@ pub fn submit_http(
             redirect: read_redirect(mailbox),
             sink: read_sink(mailbox, to.as_deref()),
             max_bytes: (mailbox.get(Slot::MaxBytes) as u64).into(),
-            // A download's progress also tells the engine that it has not stalled, so it must beat the timeout.
-            progress_interval: (to.is_some() || mailbox.has(Flag::Progress))
-                .then(|| PROGRESS_INTERVAL.min(Duration::from_micros(submission.policy.timeout.0 / 2))),
+            timeout: Duration::from_micros(submission.policy.timeout.0),
+            shows_progress: mailbox.has(Flag::Progress),
             uses_host_fetch: service.is_some_and(|service| service.has_fetch),
         };
 

@@ -10,13 +10,13 @@ use super::action::{Action, Reason};
 use super::admission::{NO_SERVICE, Priority};
 use super::flight::{Plan, Policy, State, Work};
 use super::observe::Event;
-use super::route::BoundHeaders;
 use super::scope::Generation;
 use super::settle::Ending;
 use super::submit::Outcome;
 use super::table::FlightId;
 use super::time::{Span, Time};
 use super::value::Value;
+use crate::route::BoundHeaders;
 
 /// How long a call waits for new credentials.
 const REFRESH_PATIENCE: Span = Span::millis(90_000);
@@ -76,9 +76,20 @@ impl Engine {
             return Outcome::Refused(Reason::StaleAccount);
         }
         match self.refresh(now) {
-            Ok(flight) => Outcome::Joined { call: self.add_call(flight, Priority::Visible), flight },
+            Ok(flight) => {
+                if self.flights[flight].waiters.is_empty() {
+                    self.set_deadline(flight, now + REFRESH_PATIENCE);
+                }
+                Outcome::Joined { call: self.add_call(flight, Priority::Visible), flight }
+            }
             Err(error) => Outcome::Refused(Reason::Error(error.id)),
         }
+    }
+
+    /// Those who asked for it may hold the very slots that it waits for. The refresh itself goes on.
+    pub(super) fn give_up_on_refresh(&mut self, now: Time, refresh: FlightId) {
+        self.leaving.extend(self.flights[refresh].waiters.iter().map(|call| (*call, Reason::RefreshOverdue)));
+        self.see_leavers_out(now);
     }
 
     /// Takes charge of a flight whose credentials were turned down, unless there is nothing to be done for it.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::admission::Full;
 use super::observe::Observation;
-use super::route::BoundHeaders;
 use super::table::{CallId, FlightId};
 use super::value::{Value, ValueId};
+use crate::route::BoundHeaders;
 
 /// Why a call rejects or an attempt is stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

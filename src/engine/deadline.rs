@@ -8,11 +8,13 @@ use super::table::FlightId;
 use super::time::Time;
 
 impl Engine {
-    /// Acts on all that is due. Report every completion first: a reply that came in time must not time out.
-    pub fn tick(&mut self, now: Time) {
-        while let Some(&(_, id)) = self.deadlines.first().filter(|(at, _)| *at <= now) {
+    /// Acts on all that is due. Every completion up to `reported_at` must be in, and only a deadline up to then
+    /// ends an attempt: a reply that came in time must not time out while the host was busy with others.
+    pub fn tick(&mut self, now: Time, reported_at: Time) {
+        while let Some(&(_, id)) = self.deadlines.first().filter(|(at, _)| *at <= reported_at) {
             self.set_deadline(id, Time::NEVER);
             match self.flights[id].state {
+                State::Running if self.account.refresh == Some(id) => self.give_up_on_refresh(now, id),
                 State::Running => self.actions.push_back(Action::TimedOut { flight: id }),
                 State::BackingOff => self.come_back(now, id),
                 State::AwaitingRefresh => self.end_flight(now, id, Ending::Cancelled(Reason::RefreshOverdue)),

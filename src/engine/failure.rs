@@ -56,11 +56,14 @@ impl Engine {
         self.flights.get(id).is_some_and(|flight| flight.sends > 0)
     }
 
-    /// The caller has begun to read the running attempt's reply, so there can be no other attempt.
+    /// The caller resumes now to read the running attempt's reply, so there can be no other attempt.
     pub fn commit_to_attempt(&mut self, id: FlightId) {
         if self.is_running(id) {
             self.flights[id].policy.retries = 0;
             self.flights[id].rare().was_resent = true;
+            let wishes = self.flights[id].waiters.iter().filter_map(|call| self.calls[*call].wishes.as_ref());
+            let prefixes: Vec<_> = wishes.flat_map(|wishes| wishes.invalidates.clone()).collect();
+            self.invalidate_all(&prefixes);
         }
     }
 

@@ -18,7 +18,6 @@ mod flight;
 mod invalidate;
 mod observe;
 mod pause;
-pub mod route;
 mod scope;
 mod settle;
 #[cfg(test)]

@@ -9,7 +9,7 @@ use reqwest::Client;
 use tower::util::MapResponseLayer;
 use url::{Host, Url};
 
-use super::error::{Error, ErrorKind, is_dead_connection};
+use super::error::{Error, ErrorKind, find_cause, is_dead_connection};
 use super::event::lock;
 use super::request::{BadRequest, latin1_value};
 use super::trust::{ExtraRoots, tls_config};
@@ -22,8 +22,6 @@ const STREAM_WINDOW: u32 = 4 << 20;
 /// So wide that streams which nobody reads cannot use it up and stall the others on their connection.
 const CONNECTION_WINDOW: u32 = 1 << 30;
 const MAX_HEADER_BYTES: u32 = 256 << 10;
-/// Each resend uses up one dead connection of the pool.
-const MAX_RESENDS: usize = 256;
 
 tokio::task_local! {
     /// Whether the request that this task is sending opened its own connection. reqwest does not say.
@@ -111,7 +109,9 @@ impl Clients {
             let watched = async { (response.await, HAS_CONNECTED.with(Cell::get)) };
             match HAS_CONNECTED.scope(Cell::new(false), watched).await {
                 (Ok(response), _) => return Ok(response),
-                (Err(error), false) if is_safe && resends < MAX_RESENDS && is_dead_connection(&error) => resends += 1,
+                (Err(error), false) if is_safe && resends < most_resends(&error) && is_dead_connection(&error) => {
+                    resends += 1
+                }
                 (Err(error), _) => {
                     let error = Error::from(error);
                     return Err(Error { never_left: error.never_left && resends == 0, ..error });
@@ -164,6 +164,13 @@ impl Clients {
         };
         Ok(builder.build()?)
     }
+}
+
+/// Each resend uses up one dead connection of the pool. For HTTP/2 the pool holds only one, and a request that
+/// shares another's new connection cannot tell that from a reused one.
+fn most_resends(error: &reqwest::Error) -> usize {
+    let connection = find_cause::<hyper_util::client::legacy::Error>(error).and_then(|error| error.connect_info());
+    if connection.is_some_and(|connection| !connection.is_negotiated_h2()) { 256 } else { 1 }
 }
 
 fn is_loopback(url: &Url) -> bool {

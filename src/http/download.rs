@@ -4,14 +4,14 @@
 use std::io::{self, SeekFrom};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use http::{HeaderMap, StatusCode, header};
+use http::{StatusCode, header};
 use tempfile::TempPath;
 use tokio::fs::File;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt, BufWriter};
 use tokio::sync::mpsc;
 
-use super::decompress::IDENTITY;
 use super::error::{Error, ErrorKind};
 use super::event::{Event, lock};
 use super::exchange::Attempt;
@@ -78,19 +78,12 @@ impl Download {
         };
         // An attempt can be dropped at any point, so the file itself says how much there is.
         let kept = partial.file.seek(SeekFrom::End(0)).await.map_err(Error::file)?;
-        let mut added = HeaderMap::new();
-        if !attempt.request.headers.contains_key(header::ACCEPT_ENCODING) {
-            added.insert(header::ACCEPT_ENCODING, IDENTITY);
-        }
-        if let Some(validator) = partial.validator.as_ref().filter(|_| kept > 0) {
-            validator.ask_for_rest(kept, &mut added);
-        }
-        let offset = if added.contains_key(header::RANGE) { kept } else { 0 };
-
-        let mut response = attempt.send(&added).await?;
+        let condition = partial.validator.as_ref().filter(|_| kept > 0).and_then(|validator| validator.ask_from(kept));
+        let mut response = attempt.send(condition.as_ref()).await?;
+        let offset = if condition.is_some_and(|asked| asked.is_for(response.url(&attempt.request))) { kept } else { 0 };
         let is_range_refused = offset > 0 && response.status == StatusCode::RANGE_NOT_SATISFIABLE;
         if !response.status.is_success() && !is_range_refused {
-            return attempt.read_failure(response).await;
+            return attempt.read_failure(response, Duration::ZERO).await;
         }
         let total = partial.line_up(attempt, &mut response, offset).await?;
         let disk = partial.file.get_ref().try_clone().await.map_err(Error::file)?;
@@ -188,7 +181,8 @@ impl Partial {
         let length = response.expected_length(&attempt.request)?;
         self.file.get_mut().set_len(0).await.map_err(Error::file)?;
         self.file.rewind().await.map_err(Error::file)?;
-        self.validator = Validator::of(response, length).filter(|_| attempt.request.is_plain_get());
+        self.validator =
+            Validator::of(response.url(&attempt.request), response, length).filter(|_| attempt.request.is_plain_get());
         Ok(length)
     }
 }

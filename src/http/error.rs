@@ -83,7 +83,7 @@ fn causes<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (
     })
 }
 
-fn find_cause<E: StdError + 'static>(error: &reqwest::Error) -> Option<&E> {
+pub fn find_cause<E: StdError + 'static>(error: &reqwest::Error) -> Option<&E> {
     causes(error).find_map(|cause| cause.downcast_ref())
 }
 

@@ -1,11 +1,14 @@
 //! One attempt, from the first hop to the last byte.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use tokio::time::timeout;
 
 use super::client::Clients;
+use super::condition::Condition;
 use super::content::{Content, Format};
 use super::error::Error;
 use super::event::{Event, Reporter};
@@ -14,17 +17,18 @@ use super::redirect::Hop;
 use super::request::{Body, Request, Sink};
 use super::response::Response;
 use super::{decompress, host, pipe};
-use crate::engine::route::BoundHeaders;
+use crate::route::BoundHeaders;
 
 /// A larger body is decoded on another thread, so that it holds up no other reply.
 const INLINE_BYTES: usize = 256 << 10;
-/// The body of a reply that is not a success only explains it, and is dropped when larger than this.
+/// The body of a reply that is not a success only explains it, and is dropped when larger or slower than this.
 const MAX_ERROR_BYTES: u64 = 8 << 20;
+const ERROR_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Attempt {
     pub request: Arc<Request>,
     pub credentials: Option<Arc<BoundHeaders>>,
-    /// Of the expired entry to revalidate.
+    /// Of the expired entry to revalidate, as [`Condition::remember_etag`] wrote it.
     pub etag: Option<Box<[u8]>>,
     pub clients: Arc<Clients>,
     pub reporter: Reporter,
@@ -45,55 +49,71 @@ impl Attempt {
     }
 
     async fn read(&self, format: Format) -> Result<Event, Error> {
-        let etag = self.etag.as_deref().and_then(|etag| HeaderValue::from_bytes(etag).ok());
-        let added: HeaderMap = etag.map(|etag| (header::IF_NONE_MATCH, etag)).into_iter().collect();
-        let mut response = self.send(&added).await?;
-        if response.status == StatusCode::NOT_MODIFIED && !added.is_empty() {
+        let began = Instant::now();
+        let condition = self.etag.as_deref().and_then(Condition::none_match);
+        let mut response = self.send(condition.as_ref()).await?;
+        if response.status == StatusCode::NOT_MODIFIED
+            && condition.is_some_and(|asked| asked.is_for(response.url(&self.request)))
+        {
             return Ok(Event::NotModified);
         }
         if !response.status.is_success() {
-            return self.read_failure(response).await;
+            return self.read_failure(response, began.elapsed()).await;
         }
         let body = response.whole_body(&self.request, u64::MAX).await?;
-        reply(response, body, format, None).await
+        self.reply(response, body, format, None).await
     }
 
-    /// The status is the news; a body that breaks off or is too large does not replace it.
-    pub(super) async fn read_failure(&self, mut response: Response) -> Result<Event, Error> {
+    /// The status is the news; a body that stalls, breaks off or is too large does not replace it.
+    /// `spent` is how much of the timeout has gone.
+    pub(super) async fn read_failure(&self, mut response: Response, spent: Duration) -> Result<Event, Error> {
         self.reporter.report(Event::Status { status: response.status.as_u16(), retry_after: response.retry_after() });
-        let body = response.whole_body(&self.request, MAX_ERROR_BYTES).await.unwrap_or_default();
-        let bytes = matches!(self.request.sink, Sink::Stream { keeps_failures: true }).then(|| body.clone());
-        reply(response, body, Format::ByContentType, bytes).await
+        let patience = ERROR_PATIENCE.min(self.request.timeout.saturating_sub(spent));
+        let body =
+            timeout(patience, response.whole_body(&self.request, MAX_ERROR_BYTES)).await.ok().and_then(Result::ok);
+        let bytes =
+            body.as_ref().filter(|_| matches!(self.request.sink, Sink::Stream { keeps_failures: true })).cloned();
+        self.reply(response, body.unwrap_or_default(), Format::ByContentType, bytes).await
     }
 
-    /// Follows redirects. The `added` headers are the coordinator's own, and go on every hop.
-    pub(super) async fn send(&self, added: &HeaderMap) -> Result<Response, Error> {
+    /// Follows redirects.
+    pub(super) async fn send(&self, condition: Option<&Condition>) -> Result<Response, Error> {
         let mut hop = Hop::first(&self.request, self.credentials.as_deref());
-        let headers_of = |hop: &Hop| {
+        loop {
+            let response = self.send_hop(&hop, condition).await;
+            let mut response =
+                response.map_err(|error| Error { never_left: error.never_left && hop.redirects == 0, ..error })?;
+            if hop.follow(self.request.redirect, response.status, &response.headers)? {
+                continue;
+            }
+            if !self.request.uses_host_fetch {
+                response.chunks = decompress::decompress(&response.headers, response.chunks)?;
+            }
+            response.answers_credentials =
+                hop.redirects == 0 && response.redirected_to.is_none() && hop.carries_credentials();
+            response.redirected_to = response.redirected_to.or((hop.redirects > 0).then(|| hop.url.into_owned()));
+            return Ok(response);
+        }
+    }
+
+    async fn send_hop(&self, hop: &Hop<'_>, condition: Option<&Condition>) -> Result<Response, Error> {
+        let headers = || {
             let mut headers = hop.headers();
-            headers.extend(added.clone());
+            if matches!(self.request.sink, Sink::File(_)) {
+                // Only a body that is not encoded can be resumed.
+                headers.entry(header::ACCEPT_ENCODING).or_insert(decompress::IDENTITY);
+            }
+            if let Some(condition) = condition.filter(|condition| condition.is_for(&hop.url)) {
+                headers.extend(condition.headers.clone());
+            }
             headers
         };
         if self.request.uses_host_fetch {
-            return Box::pin(host::fetch(&self.reporter, &hop, headers_of(&hop), self.request.redirect)).await;
+            return Box::pin(host::fetch(&self.reporter, hop, headers(), self.request.redirect)).await;
         }
-        let mut response = loop {
-            let sent = self.clients.send(|| self.outgoing(&hop, headers_of(&hop))).await;
-            let response =
-                sent.map_err(|error| Error { never_left: error.never_left && hop.redirects == 0, ..error })?;
-            if !hop.follow(self.request.redirect, response.status(), response.headers())? {
-                break response;
-            }
-        };
+        let mut response = self.clients.send(|| self.outgoing(hop, headers())).await?;
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-        Ok(Response {
-            status,
-            chunks: decompress::decompress(&headers, response.bytes_stream().map_err(Error::from).boxed())?,
-            headers,
-            answers_credentials: hop.redirects == 0 && hop.carries_credentials(),
-            redirected_to: (hop.redirects > 0).then(|| hop.url.into_owned()),
-            received: 0,
-        })
+        Ok(Response::new(status, headers, response.bytes_stream().map_err(Error::from).boxed()))
     }
 
     fn outgoing(&self, hop: &Hop, mut headers: HeaderMap) -> reqwest::Request {
@@ -112,12 +132,18 @@ impl Attempt {
         *request.body_mut() = body;
         request
     }
-}
 
-async fn reply(response: Response, body: Vec<u8>, format: Format, bytes: Option<Vec<u8>>) -> Result<Event, Error> {
-    let (head, size) = (response.head(), body.len());
-    let content_type = response.headers.get_all(header::CONTENT_TYPE).iter().next_back().cloned();
-    let read = move || Content::read(body, format, content_type.as_ref().and_then(|value| value.to_str().ok()));
-    let content = if size > INLINE_BYTES { off_thread(read).await } else { read() }?;
-    Ok(Event::Reply { head, content, size, bytes })
+    async fn reply(
+        &self,
+        response: Response,
+        body: Vec<u8>,
+        format: Format,
+        bytes: Option<Vec<u8>>,
+    ) -> Result<Event, Error> {
+        let (head, size) = (response.head(&self.request), body.len());
+        let content_type = response.headers.get_all(header::CONTENT_TYPE).iter().next_back().cloned();
+        let read = move || Content::read(body, format, content_type.as_ref().and_then(|value| value.to_str().ok()));
+        let content = if size > INLINE_BYTES { off_thread(read).await } else { read() }?;
+        Ok(Event::Reply { head, content, size, bytes })
+    }
 }

@@ -30,7 +30,7 @@ pub enum Question {
     },
 }
 
-/// A failure is no answer: the host reports it to the engine, which ends the attempt.
+/// Any other failure is no answer: the host reports it to the engine, which ends the attempt.
 pub enum Answer {
     /// `headers` are names and values in turn.
     Head {
@@ -40,6 +40,8 @@ pub enum Answer {
     },
     Chunk(Bytes),
     End,
+    /// For the body of a reply that is not a success.
+    Broken,
 }
 
 pub type Answerer = oneshot::Sender<Answer>;
@@ -63,7 +65,7 @@ fn chunks(reporter: Reporter, question: Question) -> Chunks {
                 Ok(Some((chunk, (reporter, question, asked))))
             }
             Ok(Answer::End) => Ok(None),
-            Ok(Answer::Head { .. }) | Err(_) => Err(unanswered()),
+            Ok(Answer::Head { .. } | Answer::Broken) | Err(_) => Err(unanswered()),
         }
     };
     stream::try_unfold((reporter, question, None), next).boxed()
@@ -81,11 +83,12 @@ pub async fn fetch(
     headers: HeaderMap,
     redirect: Redirect,
 ) -> Result<Response, Error> {
+    // Another `fetch` would take any header along to wherever it is sent.
     let redirect = match redirect {
-        Redirect::Manual => "manual",
-        // Another `fetch` would take our headers along to wherever it is sent.
-        Redirect::Follow if !hop.has_bound_headers() => "follow",
-        Redirect::Follow | Redirect::Error => "error",
+        Redirect::Error => "error",
+        Redirect::Follow if hop.has_bound_headers() => "error",
+        Redirect::Follow if !hop.has_private_headers() => "follow",
+        Redirect::Follow | Redirect::Manual => "manual",
     };
     let mut lines = format!("{}\n{}\n{redirect}", hop.method, hop.url).into_bytes();
     write_header_lines(&mut lines, &headers);
@@ -94,13 +97,9 @@ pub async fn fetch(
     let answer = ask(reporter, Question::Fetch { lines, body }).await;
     let Ok(Answer::Head { status, redirected_to, headers }) = answer else { return Err(unanswered()) };
     let header = |[name, value]: &[String; 2]| Some((HeaderName::try_from(name).ok()?, latin1_value(value)?));
-    Ok(Response {
-        status: StatusCode::from_u16(status)
-            .map_err(|_| Error::new(ErrorKind::Network, format!("the service's fetch gave the status {status}")))?,
-        headers: headers.as_chunks().0.iter().filter_map(header).collect(),
-        answers_credentials: redirected_to.is_none() && hop.carries_credentials(),
-        redirected_to: redirected_to.and_then(|url| url.parse().ok()),
-        chunks: chunks(reporter.clone(), Question::ReplyChunk),
-        received: 0,
-    })
+    let status = StatusCode::from_u16(status)
+        .map_err(|_| Error::new(ErrorKind::Network, format!("the service's fetch gave the status {status}")))?;
+    let headers = headers.as_chunks().0.iter().filter_map(header).collect();
+    let response = Response::new(status, headers, chunks(reporter.clone(), Question::ReplyChunk));
+    Ok(Response { redirected_to: redirected_to.and_then(|url| url.parse().ok()), ..response })
 }

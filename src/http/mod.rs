@@ -3,6 +3,7 @@
 
 mod big_integers;
 mod client;
+mod condition;
 mod content;
 mod decompress;
 mod download;

@@ -1,8 +1,8 @@
 //! A streamed body on its way to the host, which takes all that has gathered each time it reads.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use http::HeaderMap;
 use tokio::sync::Notify;
 
 use super::error::Error;
@@ -36,13 +36,13 @@ impl Pipe {
 }
 
 pub(super) async fn stream(attempt: &Attempt) -> Result<Event, Error> {
-    let mut response = attempt.send(&HeaderMap::new()).await?;
+    let mut response = attempt.send(None).await?;
     if !response.status.is_success() {
-        return attempt.read_failure(response).await;
+        return attempt.read_failure(response, Duration::ZERO).await;
     }
     let total = response.expected_length(&attempt.request)?;
     let pipe = Arc::new(Pipe::default());
-    attempt.reporter.report(Event::Opened { head: response.head(), pipe: pipe.clone() });
+    attempt.reporter.report(Event::Opened { head: response.head(&attempt.request), pipe: pipe.clone() });
 
     with_progress(attempt, total, async move |progress| {
         while let Some(chunk) = response.next_chunk(&attempt.request).await? {

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::error::{Error, ErrorKind};
 use super::request::{Body, Redirect, Request, url_problem};
-use crate::engine::route::{BoundHeaders, origin};
+use crate::route::{BoundHeaders, origin};
 
 const MAX_REDIRECTS: usize = 20;
 const CROSS_ORIGIN_HEADERS: [HeaderName; 4] =
@@ -55,6 +55,11 @@ impl<'a> Hop<'a> {
 
     pub fn has_bound_headers(&self) -> bool {
         self.bound_headers().any(|bound| !bound.headers.is_empty())
+    }
+
+    /// Whether the call has a header that must not reach another origin.
+    pub fn has_private_headers(&self) -> bool {
+        self.own_headers.keys().any(|name| !CROSS_ORIGIN_HEADERS.contains(name))
     }
 
     /// An account that has no headers yet still counts as carried, so that its first 401 fetches some.

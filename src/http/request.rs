@@ -10,7 +10,7 @@ use url::Url;
 
 use super::content::Format;
 use super::download::Download;
-use crate::engine::route::{BaseUrl, BoundHeaders};
+use crate::route::{BaseUrl, BoundHeaders};
 
 /// The most that `http::Uri` holds.
 const MAX_URL_BYTES: usize = 65_534;
@@ -26,7 +26,9 @@ pub struct Request {
     pub sink: Sink,
     /// The largest limit among its callers, which grows when one joins.
     pub max_bytes: AtomicU64,
-    pub progress_interval: Option<Duration>,
+    /// Of one attempt. The engine enforces it; here it only paces what must come sooner.
+    pub timeout: Duration,
+    pub shows_progress: bool,
     pub uses_host_fetch: bool,
 }
 

@@ -8,6 +8,7 @@ use futures_util::stream::BoxStream;
 use http::{HeaderMap, Method, StatusCode, header};
 use url::Url;
 
+use super::condition::Condition;
 use super::error::{Error, ErrorKind};
 use super::request::Request;
 use super::retry_after::retry_after;
@@ -37,14 +38,22 @@ pub struct Head {
 }
 
 impl Response {
-    pub fn head(&self) -> Head {
+    pub fn new(status: StatusCode, headers: HeaderMap, chunks: Chunks) -> Self {
+        Self { status, headers, redirected_to: None, answers_credentials: false, chunks, received: 0 }
+    }
+
+    pub fn url<'a>(&'a self, request: &'a Request) -> &'a Url {
+        self.redirected_to.as_ref().unwrap_or(&request.url)
+    }
+
+    pub fn head(&self, request: &Request) -> Head {
         let mut lines = Vec::with_capacity(512);
         lines.extend_from_slice(self.redirected_to.as_ref().map_or("", Url::as_str).as_bytes());
         write_header_lines(&mut lines, &self.headers);
         Head {
             status: self.status.as_u16(),
             lines,
-            etag: self.headers.get(header::ETAG).map(|etag| etag.as_bytes().into()),
+            etag: self.headers.get(header::ETAG).map(|etag| Condition::remember_etag(self.url(request), etag)),
             retry_after: if self.status.is_success() { None } else { self.retry_after() },
             answers_credentials: self.answers_credentials,
         }

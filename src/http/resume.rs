@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use http::header::{self, HeaderName};
 use http::{HeaderMap, HeaderValue};
+use url::Url;
 
+use super::condition::{Condition, resource_of};
 use super::response::Response;
 use super::retry_after::parse_date;
 
 /// Names one exact sequence of bytes.
 pub struct Validator {
+    resource: Vec<u8>,
     name: HeaderName,
     value: HeaderValue,
     length: Option<u64>,
@@ -17,7 +20,7 @@ pub struct Validator {
 
 impl Validator {
     /// `None` when ranges of this reply could not be trusted to fit together.
-    pub fn of(response: &Response, length: Option<u64>) -> Option<Self> {
+    pub fn of(url: &Url, response: &Response, length: Option<u64>) -> Option<Self> {
         let date_of = |name| response.text_of(name).and_then(parse_date);
         let (name, is_strong) = match response.headers.get(header::ETAG) {
             Some(etag) => (header::ETAG, !etag.as_bytes().to_ascii_uppercase().starts_with(b"W/")),
@@ -28,14 +31,13 @@ impl Validator {
             ),
         };
         let value = response.headers.get(&name)?.clone();
-        (is_strong && !response.is_encoded()).then_some(Self { name, value, length })
+        (is_strong && !response.is_encoded()).then(|| Self { resource: resource_of(url).into(), name, value, length })
     }
 
-    pub fn ask_for_rest(&self, offset: u64, headers: &mut HeaderMap) {
-        if let Ok(range) = HeaderValue::try_from(format!("bytes={offset}-")) {
-            headers.insert(header::RANGE, range);
-            headers.insert(header::IF_RANGE, self.value.clone());
-        }
+    pub fn ask_from(&self, offset: u64) -> Option<Condition> {
+        let range = HeaderValue::try_from(format!("bytes={offset}-")).ok()?;
+        let headers = HeaderMap::from_iter([(header::RANGE, range), (header::IF_RANGE, self.value.clone())]);
+        Some(Condition { resource: self.resource.clone(), headers })
     }
 
     /// Servers that ignore `If-Range` exist, so the reply has to show that it is of the same bytes.

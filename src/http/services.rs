@@ -7,7 +7,7 @@ use http::HeaderMap;
 use url::Url;
 
 use super::request::{BadRequest, parse_url};
-use crate::engine::route::{BaseUrl, BoundHeaders, Routes};
+use crate::route::{BaseUrl, BoundHeaders, Routes};
 
 pub struct Service {
     /// Its place among those declared.

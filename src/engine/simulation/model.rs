@@ -111,6 +111,8 @@ pub struct Account {
     pub token: Option<u32>,
     pub can_refresh: bool,
     pub refresh: Option<FlightId>,
+    /// When the calls that asked for the refresh stop waiting for it.
+    pub patience_ends: Time,
 }
 
 pub struct Model {

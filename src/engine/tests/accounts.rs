@@ -1,7 +1,7 @@
 use http::{HeaderMap, HeaderValue};
 
 use super::*;
-use crate::engine::route::BoundHeaders;
+use crate::route::BoundHeaders;
 
 const STALE: Settled = Some(Err(Reason::StaleAccount));
 const UNAUTHORIZED: Cause = Cause::Status(401);
@@ -109,4 +109,16 @@ fn a_call_inside_the_refresh_never_waits_for_it() {
     let inner = host.call(read("a").inside(refresh));
     host.fail(inner, UNAUTHORIZED);
     assert_eq!((inner.leads(), host.result(inner)), (true, FAILED));
+}
+
+#[test]
+fn the_host_stops_waiting_for_a_refresh_after_ninety_seconds_too() {
+    let (mut host, generation) = signed_in();
+    let first = join_refresh(&mut host, generation);
+    host.advance(89_999);
+    let second = join_refresh(&mut host, generation);
+    assert_eq!(host.result(first), None);
+    host.advance(1);
+    assert_eq!([first, second].map(|call| host.result(call)), [Some(Err(Reason::RefreshOverdue)); 2]);
+    assert!(host.engine.is_running(host.refreshes[0]));
 }

@@ -130,7 +130,7 @@ fn expired_entries_are_freed_on_the_next_whole_second() {
     host.fill(read("a").ttl(100), 1);
     assert_eq!((host.engine.next_sweep(), host.engine.next_deadline()), (Time(1_000_000), Time::NEVER));
     host.advance(1_000);
-    host.input(|engine, now| engine.tick(now));
+    host.input(|engine, now| engine.tick(now, now));
     assert_eq!((&host.forgotten[..], host.engine.cache.is_empty()), (&[1][..], true));
 }
 

@@ -187,7 +187,7 @@ impl Host {
         let end = self.now + Span::millis(millis);
         while self.engine.next_deadline() <= end {
             self.now = self.now.max(self.engine.next_deadline());
-            self.input(Engine::tick);
+            self.input(|engine, now| engine.tick(now, now));
             assert!(self.engine.next_deadline() > self.now, "a tick left something due");
         }
         self.now = end;

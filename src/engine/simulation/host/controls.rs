@@ -3,10 +3,10 @@
 use http::{HeaderMap, HeaderName};
 
 use super::Host;
-use crate::engine::route::BoundHeaders;
 use crate::engine::simulation::draw::{KEYS, SCOPES, SERVICES};
 use crate::engine::simulation::model::{Account, number};
 use crate::engine::{Credentials, LaneId, Outcome, Reason, Span, Time};
+use crate::route::BoundHeaders;
 
 impl Host {
     pub(super) fn invalidate(&mut self) {
@@ -73,7 +73,7 @@ impl Host {
             self.logins.push(login);
             self.model.end_generation(self.model.account.scope);
             let token = has_credentials.then_some(token);
-            self.model.account = Account { login: Some(login), scope, token, can_refresh, refresh: None };
+            self.model.account = Account { login: Some(login), scope, token, can_refresh, ..Account::default() };
         }
         self.carry_out();
     }
@@ -88,6 +88,9 @@ impl Host {
         } else if !self.model.account.can_refresh || self.dice.one_in(2) {
             self.update_credentials();
         } else if let Outcome::Joined { call, flight } = self.engine.join_refresh(self.model.now, login) {
+            if self.model.calls.values().all(|call| call.flight != flight) {
+                self.model.account.patience_ends = self.model.now + Span::millis(90_000);
+            }
             self.model.add_call(call, flight);
         }
         self.carry_out();

@@ -150,6 +150,11 @@ impl Host {
         } else {
             self.engine.commit_to_attempt(id);
             (flight.policy.retries, flight.was_resent) = (0, true);
+            let waiters = self.model.calls.values().filter(|call| call.flight == id);
+            for prefix in waiters.flat_map(|call| call.invalidates.clone()).collect::<Vec<_>>() {
+                self.model.invalidate(&prefix, None);
+            }
+            self.carry_out();
         }
     }
 
@@ -176,7 +181,9 @@ impl Host {
     pub(super) fn move_clock(&mut self, to: Time) {
         let now = self.model.now.max(to);
         self.model.now = now;
-        self.engine.tick(now);
+        self.engine.tick(now, now);
+        let overdue = self.model.account.refresh.filter(|_| self.model.account.patience_ends <= now);
+        self.model.calls.values_mut().for_each(|call| call.must_leave |= Some(call.flight) == overdue);
         for id in self.model.flights_where(|flight| flight.phase == Phase::BackingOff && flight.due <= now) {
             self.model.come_back(id);
         }

@@ -1,0 +1,31 @@
+//! Headers that ask about bytes seen before. A validator means something only to the resource that gave it
+//! (RFC 9110, section 8.8.3), and a redirect may lead to another this time, so they go to that one alone.
+
+use http::{HeaderMap, HeaderValue, header};
+use url::{Position, Url};
+
+pub struct Condition {
+    pub resource: Vec<u8>,
+    pub headers: HeaderMap,
+}
+
+/// Without the query, in which a signed URL differs each time.
+pub fn resource_of(url: &Url) -> &[u8] {
+    url[..Position::AfterPath].as_bytes()
+}
+
+impl Condition {
+    pub fn remember_etag(url: &Url, etag: &HeaderValue) -> Box<[u8]> {
+        [resource_of(url), b"\n", etag.as_bytes()].concat().into()
+    }
+
+    pub fn none_match(remembered: &[u8]) -> Option<Self> {
+        let (resource, etag) = remembered.split_at(memchr::memchr(b'\n', remembered)?);
+        let headers = HeaderMap::from_iter([(header::IF_NONE_MATCH, HeaderValue::from_bytes(&etag[1..]).ok()?)]);
+        Some(Self { resource: resource.into(), headers })
+    }
+
+    pub fn is_for(&self, url: &Url) -> bool {
+        self.resource == resource_of(url)
+    }
+}
