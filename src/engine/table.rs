@@ -7,16 +7,21 @@ use foldhash::HashMap;
 use slab::Slab;
 
 pub trait Id: Copy {
+    /// An emptied table gives its memory back when it had grown past this many rows.
+    const ROWS_KEPT: usize;
+
     fn from_index(index: usize) -> Self;
     fn index(self) -> usize;
 }
 
 macro_rules! ids {
-    ($($name:ident),*) => {$(
+    ($rows_kept:literal: $($name:ident),*) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(pub u32);
 
         impl Id for $name {
+            const ROWS_KEPT: usize = $rows_kept;
+
             fn from_index(index: usize) -> Self {
                 Self(index as u32)
             }
@@ -28,10 +33,9 @@ macro_rules! ids {
     )*};
 }
 
-ids!(CallId, FlightId, LaneId, RecordId, ScopeId, ServiceId, Position);
-
-/// An emptied table gives its memory back when it had grown past this many rows.
-const ROWS_KEPT: usize = 16_384;
+ids!(16_384: CallId, FlightId, LaneId, RecordId, ScopeId, ServiceId);
+// Each scope has tables of these, and a thousand ended scopes may be waiting to be forgotten.
+ids!(64: Position);
 
 pub struct Table<I, T> {
     rows: Slab<T>,
@@ -55,7 +59,7 @@ impl<I: Id, T> Table<I, T> {
 
     pub fn remove(&mut self, id: I) -> T {
         let row = self.rows.remove(id.index());
-        if self.rows.is_empty() && self.rows.capacity() > ROWS_KEPT {
+        if self.rows.is_empty() && self.rows.capacity() > I::ROWS_KEPT {
             self.rows = Slab::new();
         }
         row
@@ -139,11 +143,24 @@ mod tests {
 
     #[test]
     fn only_a_large_table_gives_its_memory_back_and_only_when_empty() {
-        for (rows, is_kept) in [(ROWS_KEPT, true), (ROWS_KEPT + 1, false)] {
+        for (rows, is_kept) in [(CallId::ROWS_KEPT, true), (CallId::ROWS_KEPT + 1, false)] {
             let mut table = Table::<CallId, usize> { rows: Slab::with_capacity(rows), id: PhantomData };
             let ids = [1, 2].map(|row| table.insert(row));
             assert_eq!(ids.map(|id| table.remove(id)), [1, 2]);
             assert_eq!(table.rows.capacity() > 0, is_kept);
         }
+    }
+
+    #[test]
+    fn an_emptied_table_of_a_scope_keeps_very_little() {
+        let capacity_after = |rows| {
+            let mut table = Table::<Position, u32>::default();
+            let ids: Vec<Position> = (0..rows).map(|row| table.insert(row)).collect();
+            for id in ids {
+                table.remove(id);
+            }
+            table.rows.capacity()
+        };
+        assert_eq!([capacity_after(64), capacity_after(65)], [64, 0]);
     }
 }
