@@ -24,7 +24,7 @@ export class Call {
   readonly scope: ScopeName
   readonly signal: AbortSignal | undefined
   /** When the engine let go of it. */
-  protected mark: Mark | undefined
+  #mark: Mark | undefined
   #source: SourceKind | undefined
   #outcome: unknown
   #resolve = ignore
@@ -52,7 +52,7 @@ export class Call {
   /** The engine's last word: a value from that source, or with none an error. */
   conclude(source: SourceKind | undefined, outcome: unknown): void {
     this.id = NONE
-    this.mark = this.driver.mark
+    this.#mark = this.driver.mark
     this.#source = source
     this.#outcome = outcome
   }
@@ -72,9 +72,14 @@ export class Call {
     this.resolve(value)
   }
 
+  /** For work that goes on after the engine has let go: an abort, or the end of the scope since then. */
+  protected reasonToStop(): unknown {
+    return this.signal?.aborted ? this.signal.reason : this.#mark?.errorSince(this.scope, true)
+  }
+
   /** Rejects instead if the scope has ended since the engine let go. */
   protected resolve(value: unknown): void {
-    const ended = this.mark?.errorSince(this.scope, true)
+    const ended = this.#mark?.errorSince(this.scope, true)
     if (ended !== undefined) return this.reject(ended)
     if (this.signal !== undefined) unwatch(this.signal, this)
     this.fulfil(value)

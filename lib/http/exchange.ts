@@ -24,18 +24,20 @@ export abstract class Exchange extends Flight {
   protected endedAttempts = 0
   readonly #fetch: api.Service['fetch']
   readonly #upload: Blob | undefined
+  readonly #isKeyed: boolean
   #hostSide: HostSide | undefined
 
-  constructor({ driver, label, classify, fetch, upload }: Submitted) {
+  constructor({ driver, label, classify, fetch, upload, isKeyed }: Submitted) {
     super(driver, (classify ?? fetch) && new AsyncResource('arkme.request'), label, classify)
     this.#fetch = fetch
     this.#upload = upload
+    this.#isKeyed = isKeyed
   }
 
   override receive(event: EventKind): void {
     switch (event) {
       case EventKind.Reply: {
-        const payload = new Payload(this.driver)
+        const payload = new Payload(this.driver, this.#isKeyed)
         return payload.status >= 200 && payload.status < 300
           ? this.receiveReply(payload)
           : this.fail(this.errorOf(payload))

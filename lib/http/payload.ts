@@ -11,7 +11,7 @@ export class Payload {
   readonly retryAfter = numbers[Slot.RetryAfter] === NONE ? undefined : numbers[Slot.RetryAfter]
   readonly head: string
   /** Whether more than one caller may come to take from it. */
-  isShared = true
+  readonly #isShared: boolean
   #kind: ContentKind = numbers[Slot.Content]! | 0
   /** JSON stays text until a second caller needs it: most entries are never read again. */
   #body: unknown
@@ -20,7 +20,8 @@ export class Payload {
   #isTree = true
 
   /** Takes the reply that the binding has just posted. */
-  constructor(driver: Driver) {
+  constructor(driver: Driver, isShared: boolean) {
+    this.#isShared = isShared
     this.head = driver.call(addon.takeHead) ?? ''
     this.#body = driver.call(addon.takeBody)
   }
@@ -39,7 +40,7 @@ export class Payload {
       this.#body = data
       this.#kind = ContentKind.Empty
     }
-    if (isCopied) return this.isShared ? copy(this.#body, this.#isTree) : this.#body
+    if (isCopied) return this.#isShared ? copy(this.#body, this.#isTree) : this.#body
     // Its taker could tie it in a knot.
     this.#isTree = false
     return this.#body

@@ -63,7 +63,7 @@ class RequestCall extends Call {
     if (payload.size > this.#maxBytes) throw tooLargeError(this.#maxBytes)
     const data = this.#judged?.payload === payload ? this.#judged.data : this.#dataFrom(payload, source)
     if (this.#decode === undefined || !isThenable(data)) return this.resolve(replyWith(data, payload, source))
-    const ended = this.signal?.aborted ? this.signal.reason : this.mark?.errorSince(this.scope, true)
+    const ended = this.reasonToStop()
     if (ended !== undefined) this.reject(ended)
     else if (this.signal !== undefined) watch(this.signal, this)
     const { decoding } = this.driver
@@ -88,12 +88,10 @@ function replyWith(data: unknown, { status, head }: Payload, source: SourceKind)
 
 class RequestExchange extends Exchange {
   readonly #firstCaller: RequestCall
-  readonly #isKeyed: boolean
 
   constructor(submitted: Submitted, firstCaller: RequestCall) {
     super(submitted)
     this.#firstCaller = firstCaller
-    this.#isKeyed = submitted.isKeyed
   }
 
   protected override receiveReply(payload: Payload): void {
@@ -104,7 +102,6 @@ class RequestExchange extends Exchange {
     }
     const attempt = this.endedAttempts
     try {
-      payload.isShared = this.#isKeyed
       const judging = this.#firstCaller.judge(payload)
       if (judging === undefined) return this.#pass(payload)
       judging.then(

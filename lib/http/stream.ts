@@ -114,7 +114,7 @@ class StreamCall extends TransferCall {
   }
 
   #takeRest(): Uint8Array | undefined {
-    const ended = this.signal?.aborted ? this.signal.reason : this.mark?.errorSince(this.scope, true)
+    const ended = this.reasonToStop()
     if (ended !== undefined) this.#error(ended)
     const { rest } = this
     this.rest = undefined
