@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks'
 import type * as api from '../index.js'
 import { Call } from './call.js'
-import { checkFunction, kindOf, OptionNames, requireText, wrongType } from './check.js'
+import { checkFunction, kindOf, OptionNames, requireText, wrongType } from './options/check.js'
 import type { Driver } from './driver.js'
 import { CoordinatorError } from './errors.js'
 import { headerPairs } from './http/headers.js'

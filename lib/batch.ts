@@ -14,14 +14,14 @@ import {
   OptionNames,
   requireFunction,
   wrongType,
-} from './check.js'
+} from './options/check.js'
 import type { Driver } from './driver.js'
 import type { ScopeName } from './endings.js'
-import { writeKey, writePart } from './key.js'
+import { writeKey, writePart } from './values/key.js'
 import { type Loader, Member } from './load.js'
 import { addon, assertUndisturbed, begin, NONE, numbers, writeBytes, written } from './mailbox.js'
 import { writeNames } from './text.js'
-import type { SharedValue } from './shared-value.js'
+import type { SharedValue } from './values/shared-value.js'
 
 const OPTIONS = new OptionNames(['key', 'scope', 'ttl', 'cooldown', 'maxSize', 'window', 'load'])
 const MEMBER_OPTIONS = new OptionNames(['signal', 'priority', 'fresh'])

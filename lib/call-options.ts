@@ -14,10 +14,10 @@ import {
   kindOf,
   show,
   wrongType,
-} from './check.js'
+} from './options/check.js'
 import type { Driver } from './driver.js'
 import type { ScopeName } from './endings.js'
-import { writeInvalidates, writeKey } from './key.js'
+import { writeInvalidates, writeKey } from './values/key.js'
 import { addon, assertUndisturbed, begin, NONE, numbers } from './mailbox.js'
 import { writeNames } from './text.js'
 

@@ -1,4 +1,4 @@
-import { requireFunction, show, wrongType } from './check.js'
+import { requireFunction, show, wrongType } from './options/check.js'
 import { hookError } from './errors.js'
 
 /** The host's `clock`. It is read on the way to every input, where nothing may throw. */

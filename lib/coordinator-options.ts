@@ -14,7 +14,7 @@ import {
   OptionNames,
   requireText,
   wrongType,
-} from './check.js'
+} from './options/check.js'
 import { headerPairs } from './http/headers.js'
 
 const LIMIT_NAMES = ['concurrency', 'startsPerSecond', 'burst', 'maxQueued']

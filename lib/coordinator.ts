@@ -12,7 +12,7 @@ import {
   OptionNames,
   requireText,
   wrongType,
-} from './check.js'
+} from './options/check.js'
 import { Clock } from './clock.js'
 import { readLimits, readOptions } from './coordinator-options.js'
 import { Driver } from './driver.js'
@@ -21,7 +21,7 @@ import { asFetch } from './http/as-fetch.js'
 import { download } from './http/download.js'
 import { request } from './http/request.js'
 import { stream } from './http/stream.js'
-import { writeKey, writeTextPrefix } from './key.js'
+import { writeKey, writeTextPrefix } from './values/key.js'
 import { addon, begin } from './mailbox.js'
 import { writeNames } from './text.js'
 import { run } from './run.js'

@@ -2,11 +2,11 @@ import type { AsyncResource } from 'node:async_hooks'
 import type * as api from '../index.js'
 import { CauseKind, type EventKind } from './addon.js'
 import type { Call } from './call.js'
-import { checkBoolean, checkNumber, kindOf, OptionNames, wrongType } from './check.js'
+import { checkBoolean, checkNumber, kindOf, OptionNames, wrongType } from './options/check.js'
 import type { Driver } from './driver.js'
 import { CoordinatorError, hookError, HttpError } from './errors.js'
 import { addon, NONE } from './mailbox.js'
-import { measure } from './measure.js'
+import { measure } from './values/measure.js'
 
 type Classify = api.Call['classify']
 

@@ -3,12 +3,12 @@
 import type { AsyncResource } from 'node:async_hooks'
 import { isMap } from 'node:util/types'
 import type * as api from '../index.js'
-import { kindOf, wrongType } from './check.js'
+import { kindOf, wrongType } from './options/check.js'
 import type { Driver } from './driver.js'
 import type { ScopeName } from './endings.js'
 import { Flight } from './flight.js'
 import { Operation } from './operation.js'
-import { SharedValue } from './shared-value.js'
+import { SharedValue } from './values/shared-value.js'
 
 export interface Loader {
   load(ids: unknown[], context: api.Context): unknown

@@ -1,5 +1,5 @@
 import type * as api from '../index.js'
-import { checkCount, OptionNames } from './check.js'
+import { checkCount, OptionNames } from './options/check.js'
 
 const OPTIONS = new OptionNames(['metadataConcurrency', 'contentConcurrency', 'thumbnailConcurrency'])
 

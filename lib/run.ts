@@ -3,11 +3,11 @@ import type * as api from '../index.js'
 import { Flag, Form, OutcomeKind } from './addon.js'
 import { CACHED_OPTIONS, CALL_OPTIONS, type Outer, postCall, refuseAborted } from './call-options.js'
 import { Call } from './call.js'
-import { checkSignal, OptionNames, requireFunction } from './check.js'
+import { checkSignal, OptionNames, requireFunction } from './options/check.js'
 import type { Driver } from './driver.js'
 import type { ScopeName } from './endings.js'
 import { Operation } from './operation.js'
-import { SharedValue } from './shared-value.js'
+import { SharedValue } from './values/shared-value.js'
 
 const OPTIONS = new OptionNames([...CALL_OPTIONS, ...CACHED_OPTIONS, 'operation'])
 

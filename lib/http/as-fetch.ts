@@ -1,7 +1,7 @@
 import type * as api from '../../index.js'
 import { Flag, Form } from '../addon.js'
 import { postCall } from '../call-options.js'
-import { checkChoice, checkSignal, OptionNames } from '../check.js'
+import { checkChoice, checkSignal, OptionNames } from '../options/check.js'
 import type { Driver } from '../driver.js'
 import { CoordinatorError, HttpError } from '../errors.js'
 import { bodyFrom } from './body.js'

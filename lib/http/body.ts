@@ -1,6 +1,6 @@
 import { isAnyArrayBuffer } from 'node:util/types'
 import type * as api from '../../index.js'
-import { kindOf, wrongType } from '../check.js'
+import { kindOf, wrongType } from '../options/check.js'
 import { stringify } from './json.js'
 
 /** Either `content`, which is handed over whole, or an `upload`, which is read anew for each send. */

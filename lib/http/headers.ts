@@ -1,4 +1,4 @@
-import { isPlainObject, kindOf, wrongType } from '../check.js'
+import { isPlainObject, kindOf, wrongType } from '../options/check.js'
 
 /** Names and values in turn, as the binding takes them. It checks what they hold. */
 export function headerPairs(name: string, headers: unknown): string[] {

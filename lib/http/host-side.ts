@@ -2,7 +2,7 @@
 
 import type { AsyncResource } from 'node:async_hooks'
 import type { Service } from '../../index.js'
-import { kindOf, wrongType } from '../check.js'
+import { kindOf, wrongType } from '../options/check.js'
 import { CoordinatorError } from '../errors.js'
 import type { Flight } from '../flight.js'
 import { addon } from '../mailbox.js'

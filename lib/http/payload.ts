@@ -1,5 +1,5 @@
 import { ContentKind, Slot } from '../addon.js'
-import { copy } from '../copy.js'
+import { copy } from '../values/copy.js'
 import type { Driver } from '../driver.js'
 import { addon, NONE, numbers } from '../mailbox.js'
 import { parseMarked, unmark } from './json.js'

@@ -1,7 +1,7 @@
 import type * as api from '../../index.js'
 import { EventKind, Flag, Form, Slot } from '../addon.js'
 import { CALL_OPTIONS } from '../call-options.js'
-import { checkFunction, OptionNames } from '../check.js'
+import { checkFunction, OptionNames } from '../options/check.js'
 import type { Driver } from '../driver.js'
 import type { HttpError } from '../errors.js'
 import { addon, NONE, numbers } from '../mailbox.js'

@@ -3,7 +3,7 @@
 import { writeFile } from 'node:fs/promises'
 import type { CoordinatorEvent } from '../../index.js'
 import type * as api from '../../timeline.js'
-import { checkCount, OptionNames } from '../check.js'
+import { checkCount, OptionNames } from '../options/check.js'
 import { channel } from '../diagnostics.js'
 import type { Extends } from '../index.js'
 import { replay } from './history.js'

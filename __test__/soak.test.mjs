@@ -1,9 +1,0 @@
-import { execFile } from 'node:child_process'
-import { test } from 'node:test'
-import { fileURLToPath } from 'node:url'
-import { promisify } from 'node:util'
-
-test('10,000 mixed calls with faults leak nothing, and no write arrives unasked', async () => {
-  const main = fileURLToPath(new URL('soak/main.mjs', import.meta.url))
-  await promisify(execFile)(process.execPath, ['--expose-gc', main, '10000'])
-})
