@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { inspect } from 'node:util'
 import { runInNewContext } from 'node:vm'
 import FakeTimers from '@sinonjs/fake-timers'
 import fc from 'fast-check'
@@ -98,7 +99,7 @@ test('dates from before and after fake timers went in are copied', async (t) => 
 
 test('functions, instances and subclasses pass as they are', async (t) => {
   const subclassed = [Array, Map, Set, Date].map((Base) => new (class extends Base {})())
-  const original = [() => {}, new (class User {})(), new URL('app://a'), new Error('e'), ...subclassed]
+  const original = [() => {}, new (class User {})(), new Error('e'), ...subclassed]
   const copy = await reader(t)('k', original)
   for (const [index, each] of original.entries()) assert.equal(copy[index], each)
 })
@@ -137,4 +138,110 @@ test("with copy: false callers share one value, which a hit does not read, and c
   field.mock.resetCalls()
   assert.equal(await read('k', null, { copy: false }), value)
   assert.equal(field.mock.callCount(), 0)
+})
+
+/** What the first caller and a later one get. */
+async function copiesOf(t, original) {
+  const read = reader(t)
+  return [await read('k', original), await read('k')]
+}
+
+const CARRIERS = {
+  'an object': () => ({ a: 1 }),
+  'an object with no prototype': () => Object.create(null),
+  'an array': () => [1, {}],
+  'a long array': () => Array(1_000).fill(1),
+  'a sparse array': () => Object.assign([], { 7: {} }),
+  'a Map': () => new Map([[1, {}]]),
+  'a Set': () => new Set([1]),
+  'a Date': () => new Date(5),
+  'a RegExp': () => Object.assign(/a/gu, { lastIndex: 3 }),
+  'a typed array': () => Float64Array.of(1, 2),
+  'a long Buffer': () => Buffer.alloc(1_000, 'ab'),
+  'an ArrayBuffer': () => Uint8Array.of(1, 2).buffer,
+  'a DataView': () => new DataView(Uint8Array.of(1, 2).buffer),
+  'a URL': () => new URL('https://example.com/a?b=c'),
+  URLSearchParams: () => new URLSearchParams('a=1&a=2'),
+  Headers: () => new Headers({ a: '1' }),
+}
+
+for (const [carrier, make] of Object.entries(CARRIERS)) {
+  test(`a copy of ${carrier} keeps every property that was added to it`, async (t) => {
+    for (const key of ['cursor', 'two\nlines', '__proto__', 'constructor', 'slice', Symbol('cursor')]) {
+      for (const enumerable of [true, false]) {
+        const original = Object.defineProperty(make(), key, { value: { page: 2 }, enumerable })
+        for (const copy of await copiesOf(t, original)) {
+          const found = Object.getOwnPropertyDescriptor(copy, key)
+          assert.deepEqual(found, { value: { page: 2 }, enumerable, writable: true, configurable: true })
+          assert.ok(copy !== original && found.value !== original[key])
+          delete copy[key]
+          assert.equal(inspect(copy), inspect(make()))
+        }
+      }
+    }
+  })
+}
+
+test('a regexp match keeps its index, input and groups', async (t) => {
+  const match = /(?<digit>\d)/d.exec('a1')
+  for (const copy of await copiesOf(t, match)) {
+    assert.deepEqual(copy, match)
+    assert.notEqual(copy.groups, match.groups)
+  }
+})
+
+test("an accessor stays one, and works on the caller's own copy", async (t) => {
+  const original = {
+    items: [1],
+    get count() {
+      return this.items.length
+    },
+    set last(item) {
+      this.items.push(item)
+    },
+  }
+  for (const copy of await copiesOf(t, original)) {
+    copy.last = 2
+    assert.deepEqual([copy.count, original.count, Object.keys(copy)], [2, 1, ['items', 'count', 'last']])
+  }
+})
+
+test('cycles and shared references survive through symbols, extras and buffers', async (t) => {
+  const owner = Symbol('owner')
+  const bytes = new Uint8Array(8)
+  const original = { list: [], bytes, numbers: new Uint32Array(bytes.buffer) }
+  Object.assign(original.list, { [owner]: original, self: original.list })
+  for (const copy of await copiesOf(t, original)) {
+    assert.ok(copy !== original && copy.list[owner] === copy && copy.list.self === copy.list)
+    assert.ok(copy.bytes.buffer === copy.numbers.buffer && copy.bytes.buffer !== bytes.buffer)
+  }
+})
+
+test('a sparse array keeps its holes, and costs only what it holds', async (t) => {
+  const original = Object.assign([], { 5: { id: 5 }, length: 2 ** 31 })
+  for (const copy of await copiesOf(t, original)) {
+    assert.deepEqual([copy.length, Object.entries(copy)], [2 ** 31, [['5', { id: 5 }]]])
+    assert.notEqual(copy[5], original[5])
+  }
+})
+
+test('a huge Buffer with a property is copied without listing its indexes', async (t) => {
+  for (const copy of await copiesOf(t, Object.assign(Buffer.alloc(50e6), { type: 'video/mp4' }))) {
+    assert.deepEqual([copy.length, copy.type], [50e6, 'video/mp4'])
+  }
+})
+
+test("a copy of frozen data is the caller's to change", async (t) => {
+  for (const copy of await copiesOf(t, Object.freeze({ list: Object.freeze([1]), [Symbol.toStringTag]: 'Page' }))) {
+    copy.list = copy.list.push(2)
+  }
+})
+
+test('a value that a copy: false caller has changed is still copied whole', async (t) => {
+  const read = reader(t)
+  await read('k', { list: [] })
+  const shared = await read('k', null, { copy: false })
+  shared.list.owner = shared
+  const copy = await read('k')
+  assert.ok(copy !== shared && copy.list.owner === copy)
 })

@@ -3,7 +3,7 @@ import type * as api from '../../index.js'
 import { type CauseKind, EventKind, FailureKind, Slot, SourceKind } from '../addon.js'
 import { CoordinatorError, HttpError } from '../errors.js'
 import { Flight } from '../flight.js'
-import { addon, numbers } from '../mailbox.js'
+import { addon, NONE, numbers } from '../mailbox.js'
 import { HostSide } from './host-side.js'
 import { Payload } from './payload.js'
 import { Reply } from './reply.js'
@@ -37,7 +37,7 @@ export abstract class Exchange extends Flight {
   override receive(event: EventKind): void {
     switch (event) {
       case EventKind.Reply: {
-        const payload = new Payload(this.driver, this.#isKeyed)
+        const payload = this.#takePayload()
         return payload.status >= 200 && payload.status < 300
           ? this.receiveReply(payload)
           : this.fail(this.errorOf(payload))
@@ -87,6 +87,18 @@ export abstract class Exchange extends Flight {
 
   #host(): HostSide {
     return (this.#hostSide ??= new HostSide(this))
+  }
+
+  #takePayload(): Payload {
+    return new Payload({
+      status: numbers[Slot.Status]! | 0,
+      size: numbers[Slot.Size]!,
+      retryAfter: numbers[Slot.RetryAfter] === NONE ? undefined : numbers[Slot.RetryAfter],
+      kind: numbers[Slot.Content]! | 0,
+      head: this.driver.call(addon.takeHead) ?? '',
+      body: this.driver.call(addon.takeBody),
+      isShared: this.#isKeyed,
+    })
   }
 
   #takeError(): CoordinatorError {

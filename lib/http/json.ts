@@ -7,8 +7,14 @@ const MARKER = addon.bigIntegerMarker()
 const WRITTEN = new RegExp(`"${MARKER}(-?\\d+)"`, 'g')
 const MARKED = new RegExp(`\\["${MARKER}","(-?\\d+)"]`, 'g')
 
+/** What an integer that a `number` would round becomes. */
+export type BigIntegers = 'bigint' | 'string' | 'number'
+
+const CONVERTERS = { bigint: BigInt, string: String, number: Number }
+
 /** For text in which the I/O thread has put `[marker, digits]` for each big integer. */
-export function parseMarked(text: string): unknown {
+export function parseMarked(text: string, bigIntegers: BigIntegers): unknown {
+  const convert = CONVERTERS[bigIntegers]
   const root = { value: JSON.parse(text) }
   // A reviver would be several times slower, and overflow the stack on deep nesting.
   const unvisited: Record<string, any>[] = [root]
@@ -16,7 +22,7 @@ export function parseMarked(text: string): unknown {
     for (const name of Array.isArray(parent) ? parent.keys() : Object.keys(parent)) {
       const child = parent[name]
       if (typeof child !== 'object' || child === null) continue
-      if (child[0] === MARKER) parent[name] = BigInt(child[1])
+      if (child[0] === MARKER) parent[name] = convert(child[1])
       else unvisited.push(child)
     }
   }

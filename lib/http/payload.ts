@@ -1,65 +1,140 @@
-import { ContentKind, Slot } from '../addon.js'
-import { copy } from '../values/copy.js'
-import type { Driver } from '../driver.js'
-import { addon, NONE, numbers } from '../mailbox.js'
-import { parseMarked, unmark } from './json.js'
+import { ContentKind } from '../addon.js'
+import { SIMPLE } from '../values/copy.js'
+import { measureParsed } from '../values/measure.js'
+import { Original } from '../values/shared-value.js'
+import { ARRAY_BUFFER_BYTES, stringBytes, VIEW_BYTES } from '../values/sizes.js'
+import { redirectedTo } from './headers.js'
+import { type BigIntegers, parseMarked, unmark } from './json.js'
+
+export interface PayloadParts {
+  status: number
+  /** The decoded bytes of the body. */
+  size: number
+  retryAfter?: number | undefined
+  /** The URL that the request was redirected to, if any, and then header names and values, each on a line. */
+  head: string
+  kind: ContentKind
+  /** A string for text and JSON, a `Buffer` for bytes, and `undefined` when empty. */
+  body: unknown
+  /** Whether more than one caller may come to take from it. */
+  isShared: boolean
+  /** @default 'bigint' */
+  bigIntegers?: BigIntegers | undefined
+}
+
+/** What a payload takes, without its head and body. */
+const PAYLOAD_BYTES = 160
+/** These describe the bytes of a body, and a 304 has none. */
+const FRAMING_HEADERS = ['content-length', 'content-encoding', 'transfer-encoding']
+const settled = Promise.resolve()
 
 /** A whole reply, from which each caller gets its own `data`. */
 export class Payload {
-  readonly status = numbers[Slot.Status]! | 0
-  readonly size = numbers[Slot.Size]!
-  readonly retryAfter = numbers[Slot.RetryAfter] === NONE ? undefined : numbers[Slot.RetryAfter]
+  readonly status: number
+  readonly size: number
+  readonly retryAfter: number | undefined
   readonly head: string
-  /** Whether more than one caller may come to take from it. */
+  /** Hears the new {@link bytes} when {@link take} has swapped JSON text for its tree, which happens at most once. */
+  onResize: ((bytes: number) => void) | undefined
+  readonly #kind: ContentKind
   readonly #isShared: boolean
-  #kind: ContentKind = numbers[Slot.Content]! | 0
+  readonly #bigIntegers: BigIntegers
   /** JSON stays text until a second caller needs it: most entries are never read again. */
-  #body: unknown
+  #body: string | Original
+  #bodyBytes: number | undefined
   /** The reading that showed the JSON to be good, which the first caller gets. */
-  #first: unknown
-  #isTree = true
+  #firstReading: unknown
 
-  /** Takes the reply that the binding has just posted. */
-  constructor(driver: Driver, isShared: boolean) {
+  constructor({ status, size, retryAfter, head, kind, body, isShared, bigIntegers = 'bigint' }: PayloadParts) {
+    this.status = status
+    this.size = size
+    this.retryAfter = retryAfter
+    this.head = head
+    this.#kind = kind
     this.#isShared = isShared
-    this.head = driver.call(addon.takeHead) ?? ''
-    this.#body = driver.call(addon.takeBody)
+    this.#bigIntegers = bigIntegers
+    this.#body = isJson(kind) ? (body as string) : new Original(body, SIMPLE)
+  }
+
+  /** About how much memory it holds now. One that is not shared is never stored, and counts for nothing. */
+  get bytes(): number {
+    return this.#isShared ? PAYLOAD_BYTES + this.head.length + (this.#bodyBytes ??= this.#measureBody()) : 0
   }
 
   /** Throws if the body should be JSON and is not. */
   verify(): void {
-    if (this.#isJsonText()) this.#first = this.#parse()
+    if (typeof this.#body !== 'string') return
+    this.#firstReading = this.#parse(this.#body)
+    // A renewal in the background has no caller, and the reading would stay in the cache uncounted.
+    if (this.#isShared) void settled.then(() => void (this.#firstReading = undefined))
   }
 
   take(isCopied: boolean): unknown {
-    if (this.#isJsonText()) {
-      const data = this.#first === undefined ? this.#parse() : this.#first
-      const isFirst = this.#first !== undefined
-      this.#first = undefined
-      if (isFirst && isCopied) return data
-      this.#body = data
-      this.#kind = ContentKind.Empty
-    }
-    if (isCopied) return this.#isShared ? copy(this.#body, this.#isTree) : this.#body
-    // Its taker could tie it in a knot.
-    this.#isTree = false
-    return this.#body
+    if (typeof this.#body !== 'string') return this.#isShared ? this.#body.take(isCopied) : this.#body.value
+    const isFirst = this.#firstReading !== undefined
+    const data = isFirst ? this.#firstReading : this.#parse(this.#body)
+    this.#firstReading = undefined
+    if (isCopied && (isFirst || !this.#isShared)) return data
+    const tree = (this.#body = new Original(data, SIMPLE))
+    this.#bodyBytes = undefined
+    this.onResize?.(this.bytes)
+    return tree.take(isCopied)
   }
 
   /** What the body holds, or its text if that is broken JSON. */
   explain(): unknown {
+    if (typeof this.#body !== 'string') return this.#body.value
     try {
-      return this.#isJsonText() ? this.#parse() : this.#body
+      return this.#parse(this.#body)
     } catch {
-      return unmark(this.#body as string)
+      return unmark(this.#body)
     }
   }
 
-  #isJsonText(): boolean {
-    return this.#kind === ContentKind.Json || this.#kind === ContentKind.MarkedJson
+  /** The same reply after a 304 with that head, whose headers replace those of the same names. */
+  renewed(head: string): Payload {
+    const renewed = new Payload({
+      status: this.status,
+      size: this.size,
+      retryAfter: this.retryAfter,
+      head: mergeHeads(this.head, head),
+      kind: this.#kind,
+      body: undefined,
+      isShared: this.#isShared,
+      bigIntegers: this.#bigIntegers,
+    })
+    renewed.#body = this.#body
+    renewed.#bodyBytes = this.#bodyBytes
+    return renewed
   }
 
-  #parse(): unknown {
-    return this.#kind === ContentKind.Json ? JSON.parse(this.#body as string) : parseMarked(this.#body as string)
+  #parse(text: string): unknown {
+    return this.#kind === ContentKind.Json ? JSON.parse(text) : parseMarked(text, this.#bigIntegers)
   }
+
+  #measureBody(): number {
+    if (typeof this.#body === 'string') return stringBytes(this.#body)
+    return this.#kind === ContentKind.Bytes
+      ? VIEW_BYTES + ARRAY_BUFFER_BYTES + this.size
+      : measureParsed(this.#body.value)
+  }
+}
+
+function isJson(kind: ContentKind): boolean {
+  return kind === ContentKind.Json || kind === ContentKind.MarkedJson
+}
+
+/** The binding writes every name in lower case. */
+function mergeHeads(stored: string, latest: string): string {
+  const updates = headerPairsOf(latest).filter(([name]) => !FRAMING_HEADERS.includes(name))
+  const replaced = new Set(updates.map(([name]) => name))
+  const kept = headerPairsOf(stored).filter(([name]) => !replaced.has(name))
+  return [redirectedTo(stored), ...kept.flat(), ...updates.flat()].join('\n')
+}
+
+function headerPairsOf(head: string): [name: string, value: string][] {
+  const lines = head.split('\n')
+  const pairs: [string, string][] = []
+  for (let index = 1; index < lines.length; index += 2) pairs.push([lines[index]!, lines[index + 1]!])
+  return pairs
 }

@@ -4,31 +4,44 @@ import { replyHeaders } from './headers.js'
 
 const SOURCES = ['network', 'joined', 'cache', 'stale'] as const
 
+/** Where a reply keeps its {@link LazyHeaders}. A private field could not be read through a `Proxy` or an heir. */
+export const LAZY_HEADERS = Symbol('headers')
+
+/**
+ * Gives the `Headers` if they have been built or `isBuilding` asks for them, and else the head. It is a function so
+ * that freezing a reply or making it reactive leaves its state alone.
+ */
+export type LazyHeaders = (isBuilding: boolean) => Headers | string
+
+/** Few callers read the headers, and a `Headers` costs more than the rest of the call. */
+export function lazyHeaders(state: Headers | string): LazyHeaders {
+  return (isBuilding) => (isBuilding && typeof state === 'string' ? (state = replyHeaders(state)) : state)
+}
+
+// An own property, so that a spread keeps it. All replies share its functions, and so share one hidden class.
+const HEADERS: PropertyDescriptor = {
+  enumerable: true,
+  configurable: true,
+  get(this: Reply) {
+    return this[LAZY_HEADERS](true)
+  },
+  set(this: Reply, value: Headers) {
+    Object.defineProperty(this, 'headers', { value, writable: true, enumerable: true, configurable: true })
+  },
+}
+
 export class Reply<T = unknown> implements api.Reply<T> {
   data: T
   status: number
   source: api.Reply<T>['source']
   declare headers: Headers
-  /** The head until someone asks: few do, and `Headers` costs more than the rest of the call. */
-  #headers: Headers | string
-
-  // An own property, so that spreading a reply keeps its headers.
-  static readonly #HEADERS: PropertyDescriptor = {
-    enumerable: true,
-    configurable: true,
-    get(this: Reply): Headers {
-      return typeof this.#headers === 'string' ? (this.#headers = replyHeaders(this.#headers)) : this.#headers
-    },
-    set(this: Reply, headers: Headers): void {
-      this.#headers = headers
-    },
-  }
+  declare readonly [LAZY_HEADERS]: LazyHeaders
 
   constructor(data: T, status: number, head: string, source: SourceKind) {
     this.data = data
     this.status = status
     this.source = SOURCES[source]
-    this.#headers = head
-    Object.defineProperty(this, 'headers', Reply.#HEADERS)
+    Object.defineProperty(this, 'headers', HEADERS)
+    Object.defineProperty(this, LAZY_HEADERS, { value: lazyHeaders(head), configurable: true })
   }
 }

@@ -114,6 +114,6 @@ class RequestExchange extends Exchange {
   }
 
   #pass(payload: Payload): void {
-    this.succeed(payload, payload.size + payload.head.length)
+    this.succeed(payload, payload.bytes)
   }
 }
