@@ -9,7 +9,7 @@ export declare class Coordinator {
   constructor(options?: CoordinatorOptions)
 
   /** Makes an HTTP request and reads its whole reply. A status outside 200–299 rejects with an {@link HttpError}. */
-  request<T = any>(call: Request): Promise<Reply<T>>
+  request<T = any>(call: Request<T>): Promise<Reply<T>>
 
   /**
    * Runs any async function, such as a call of your own client, under the same rules. With a `lane` it takes a slot.
@@ -263,6 +263,18 @@ export type KeyPart =
   | readonly KeyPart[]
   | ReadonlySet<KeyPart>
   | { readonly [name: string]: KeyPart | undefined }
+  | Fields
+
+/**
+ * An object typed by an `interface`, which no index signature admits. Its fields are checked only when the call is made.
+ * The symbols rule out a `Date`, a function, an array and a promise.
+ */
+export type Fields = object & {
+  readonly [Symbol.toPrimitive]?: never
+  readonly [Symbol.hasInstance]?: never
+  readonly [Symbol.iterator]?: never
+  readonly [Symbol.toStringTag]?: never
+}
 
 export interface Http {
   /** A whole URL, or a path that starts with `/` for the service's `baseUrl`. */
@@ -270,7 +282,7 @@ export interface Http {
   /** @default 'GET', or 'POST' with `json` or `body` */
   method?: string | undefined
   /** Added to the URL. An array repeats the name, a `Date` is ISO 8601, and `undefined` and `null` are left out. */
-  query?: Record<string, unknown> | URLSearchParams | undefined
+  query?: Record<string, unknown> | Fields | URLSearchParams | undefined
   headers?: RequestInit['headers'] | Record<string, string | undefined>
   /** Sent as `application/json`, with a `bigint` as a bare number. */
   json?: unknown
@@ -282,14 +294,14 @@ export interface Http {
   redirect?: 'follow' | 'error' | undefined
 }
 
-export interface Decoded {
+export interface Decoded<T = any> {
   /**
    * In JSON, an integer beyond 2^53 that fits 64 bits is a `bigint`. Bytes are a `Buffer`.
    * @default by `Content-Type`: JSON, a string for `text/*`, else bytes; `undefined` for an empty body
    */
   as?: 'json' | 'text' | 'bytes' | undefined
   /** Sees each 2xx reply, cached ones too, and gives `data`. If it throws, the reply is a failure and is not cached. */
-  decode?: ((reply: Reply<any>) => unknown) | undefined
+  decode?: ((reply: Reply<any>) => T | PromiseLike<T>) | undefined
 }
 
 export interface Progress {
@@ -297,7 +309,7 @@ export interface Progress {
   onProgress?: ((progress: { received: number; total?: number }) => void) | undefined
 }
 
-export interface Request extends Call, Cached, Http, Decoded {}
+export interface Request<T = any> extends Call, Cached, Http, Decoded<T> {}
 
 export interface Reply<T> {
   data: T
