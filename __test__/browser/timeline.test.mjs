@@ -1,17 +1,27 @@
 import assert from 'node:assert/strict'
 import { after, test } from 'node:test'
-import { setTimeout } from 'node:timers/promises'
+import FakeTimers from '@sinonjs/fake-timers'
 import { recordTimeline } from 'arkme-coordinator/timeline'
-import { openCoordinator } from '../support/coordinator.mjs'
+import { openCoordinator, track } from '../support/coordinator.mjs'
 import { launch } from './chromium.mjs'
 
 const browser = await launch()
 after(() => browser.close())
 
+const lasting = (millis) => new Promise((resolve) => setTimeout(resolve, millis))
+
+/** Records the work on fake time, so that every bar has the same length on any machine. */
 async function pageOf(t, lanes, work) {
+  const timers = FakeTimers.install({ toFake: ['setTimeout', 'clearTimeout', 'performance'] })
   const timeline = recordTimeline()
-  await work(openCoordinator(t, { lanes }))
-  timeline.stop()
+  try {
+    const done = track(work(openCoordinator(t, { lanes, clock: () => timers.now })))
+    while (done.state === 'pending') await timers.tickAsync(1)
+    assert.ifError(done.error)
+  } finally {
+    timeline.stop()
+    timers.uninstall()
+  }
   return browser.open(timeline.html())
 }
 
@@ -35,7 +45,7 @@ async function detailsOver(page, { x, y, width, height }) {
 
 test('twenty flights get a labelled row each, under an axis, with their waits, pauses and logouts', async (t) => {
   const page = await pageOf(t, { narrow: { concurrency: 2 } }, async (coord) => {
-    const call = (lane, label) => coord.run({ lane, service: 'api', label, operation: () => setTimeout(20) })
+    const call = (lane, label) => coord.run({ lane, service: 'api', label, operation: () => lasting(20) })
     await Promise.all(Array.from({ length: 19 }, (_, index) => call('narrow', `call ${index}`)))
     coord.pause('api', 100)
     await call('write', 'send')
@@ -60,7 +70,7 @@ test('twenty flights get a labelled row each, under an axis, with their waits, p
 
 test('ten thousand flights fit on a screen, and open out by zoom and tall rows', async (t) => {
   const page = await pageOf(t, { pool: { concurrency: 250, maxQueued: Infinity } }, (coord) =>
-    Promise.all(Array.from({ length: 10_000 }, () => coord.run({ lane: 'pool', operation: () => setTimeout(5) }))),
+    Promise.all(Array.from({ length: 10_000 }, () => coord.run({ lane: 'pool', operation: () => lasting(5) }))),
   )
   const flights = await boxes(page, '.flight')
   assert.equal(flights.length, 10_000)
@@ -85,7 +95,7 @@ test('markup in a lane, a service or a label is shown as text', async (t) => {
   const page = await pageOf(t, { [hostile]: {} }, async (coord) => {
     const call = { lane: hostile, service: hostile, label: hostile, key: 'a', ttl: 60_000 }
     coord.pause(hostile, 50)
-    await coord.run({ ...call, operation: () => setTimeout(20) })
+    await coord.run({ ...call, operation: () => lasting(20) })
     await coord.run({ ...call, operation() {} })
   })
   assert.deepEqual(await texts(page, '.lane h2 span, .flight span'), [hostile, hostile])

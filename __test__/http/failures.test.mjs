@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { gzipSync } from 'node:zlib'
+import { serveWhileBlocked } from '../support/busy-thread.mjs'
 import { inChild } from '../support/child.mjs'
 import { fakeTime, track, until } from '../support/coordinator.mjs'
-import { serve } from '../support/server.mjs'
 import { hurry, overBothTransports } from '../support/transports.mjs'
 
 const byPath = (hit) => hit.reply({}, { status: Number(hit.url.slice(1)) })
@@ -230,16 +230,14 @@ overBothTransports((connectNow) => {
 })
 
 test('a reply that came in time counts even if the JavaScript thread was busy', async (t) => {
-  const server = await serve(t, (_, index) => index === 1 && server.hits.forEach((hit) => hit.reply([hit.url])))
-  const script = async ({ Coordinator, url, require }) => {
+  const script = async ({ Coordinator, url, blocker, require }) => {
     let now = 0
     const coord = new Coordinator({ clock: () => now })
-    const call = coord.request({ lane: 'write', url, timeout: 1 })
-    // Blocks this thread until the server, and then the I/O thread, have long been done.
-    const wait = `fetch('${url}/after').then(() => setTimeout(process.exit, 500))`
-    require('node:child_process').execFileSync(process.execPath, ['-e', wait])
+    const call = coord.request({ lane: 'write', url: `${url}/held`, timeout: 1 })
+    coord.request({ lane: 'write', url: `${url}/probe` })
+    require('node:child_process').execFileSync(process.execPath, blocker)
     now = 1_000
     return (await call).data
   }
-  assert.deepEqual(await inChild(script, { url: server.url }), ['/'])
+  assert.deepEqual(await inChild(script, await serveWhileBlocked(t, ['/'])), ['/'])
 })

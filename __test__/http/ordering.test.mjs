@@ -2,26 +2,25 @@
 
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { serveWhileBlocked } from '../support/busy-thread.mjs'
+import { inChild } from '../support/child.mjs'
 import { fakeTime, settle, track } from '../support/coordinator.mjs'
 import { ca } from '../support/server.mjs'
 import { builtIn, overBothTransports, refusingUrl } from '../support/transports.mjs'
 
 test('a reply that arrives while a hook keeps the thread busy does not time out', async (t) => {
-  let now = 0
-  const { server, request } = await builtIn(t, undefined, { clock: () => now })
-  const write = request('/write', { json: {}, timeout: 250 })
-  const held = await server.hit(0)
-  const decode = () => {
-    held.reply(['done'])
-    // The reply leaves at once, and the I/O thread takes it in while this one is blocked.
-    held.res.socket?.uncork()
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1_000)
-    now = 400
+  const script = async ({ Coordinator, url, blocker, require }) => {
+    let now = 0
+    const coord = new Coordinator({ clock: () => now })
+    const request = (path, call) => coord.request({ lane: 'write', url: url + path, ...call })
+    const decode = () => {
+      require('node:child_process').execFileSync(process.execPath, blocker)
+      now = 400
+    }
+    const calls = [request('/held', { json: {}, timeout: 250 }), request('/probe'), request('/slow', { decode })]
+    return (await Promise.all(calls))[0].data
   }
-  const slow = request('/slow', { decode })
-  ;(await server.hit(1)).reply([])
-  await slow
-  assert.deepEqual((await write).data, ['done'])
+  assert.deepEqual(await inChild(script, await serveWhileBlocked(t, ['done'])), ['done'])
 })
 
 test('bytes that a stale read has caused to be cached are still copied for each caller', async (t) => {

@@ -29,14 +29,18 @@ test('entries, a pause, an open connection and an unread stream do not keep Node
 test('a call keeps Node alive while it is paused, running, backing off or being read', async (t) => {
   const server = await serve(t, ({ res, reply }, index) => {
     if (index === 0) return reply('', { status: 500 })
-    res.write('a')
-    setTimeout(() => res.end('b'), 100)
+    if (index === 1) return res.write('a')
+    server.hits[1].res.end('b')
+    reply()
   })
   const script = async ({ Coordinator, url }) => {
     const coord = new Coordinator()
     coord.pause(undefined, 100)
     setInterval(globalThis.gc, 20).unref()
-    return new Response((await coord.stream({ lane: 'image', url, retry: 1 })).body).text()
+    const { body } = await coord.stream({ lane: 'image', url, retry: 1 })
+    // This timer cannot keep Node alive, so it asks for the body's end only if the read has.
+    setTimeout(() => fetch(url), 20).unref()
+    return new Response(body).text()
   }
   assert.equal(await inChild(script, { url: server.url }), 'ab')
 })
@@ -78,8 +82,8 @@ test('a forgotten coordinator is collected with its entries, and its connection 
     }
     const references = await use(new Coordinator())
     const isClosed = async () => (await new Coordinator().request({ lane: 'image', url })).data[0]
-    for (let round = 0; round < 100; round++) {
-      await require('node:timers/promises').setTimeout(5)
+    for (let round = 0; round < 1_000; round++) {
+      await require('node:timers/promises').setImmediate()
       globalThis.gc()
       if (references.every((reference) => reference.deref() === undefined) && (await isClosed())) return 'collected'
     }
@@ -99,7 +103,7 @@ test('10,000 coordinators made and dropped leave no memory, thread or socket beh
           ? new Coordinator().request({ ...call, url })
           : new Coordinator().run({ ...call, operation: Date }))
       }
-      for (let pass = 0; pass < 2; pass++) await require('node:timers/promises').setTimeout(1).then(globalThis.gc)
+      for (let pass = 0; pass < 2; pass++) await require('node:timers/promises').setImmediate().then(globalThis.gc)
       const [threads, files] = ['task', 'fd'].map((name) => readdirSync(`/proc/self/${name}`).length)
       samples.push({ threads, files, memory: process.memoryUsage.rss() })
     }
