@@ -150,6 +150,7 @@ test('any JSON body reads as JSON.parse reads it, but for big integers', async (
   const scraps = fc.array(fc.constantFrom(...pieces), { minLength: 1, maxLength: 6 }).map((parts) => parts.join(''))
   const integer = fc.bigInt({ min: -(2n ** 63n), max: 2n ** 64n - 1n })
   const property = fc.asyncProperty(fc.oneof(fc.json({ stringUnit: 'binary' }), scraps), integer, async (text, id) => {
+    if (text.trim() === '') return assert.equal(await read(text), undefined)
     let expected
     try {
       expected = JSON.parse(text)

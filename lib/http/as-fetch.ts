@@ -5,7 +5,7 @@ import { checkChoice, checkSignal, OptionNames } from '../options/check.js'
 import type { Driver } from '../driver.js'
 import { CoordinatorError, HttpError } from '../errors.js'
 import { bodyFrom } from './body.js'
-import { redirectedTo, replyHeaders } from './headers.js'
+import { redirectedTo, replyHeaders, statusTextOf } from './headers.js'
 import { failedReplies, openStream } from './stream.js'
 
 const DEFAULTS = new OptionNames(['lane', 'service', 'scope', 'priority'])
@@ -75,8 +75,7 @@ function makeResponse(
   head: string,
   body: ReadableStream | Uint8Array | undefined,
 ): Response {
-  // Loaded late: most hosts never need it.
-  const statusText = (require('node:http') as typeof import('node:http')).STATUS_CODES[status]
+  const statusText = statusTextOf(head)
   const allowed = status >= 200 && status <= 599 ? status : 599
   const response = new Response(body, { status: allowed, statusText, headers: replyHeaders(head) })
   const redirected = redirectedTo(head)

@@ -49,6 +49,11 @@ export abstract class Exchange extends Flight {
         const body = (this.driver.call(addon.takeBody) as Buffer | undefined) ?? this.#upload
         return void this.#host().fetch(this.resource!, this.#fetch!, head, body)
       }
+      case EventKind.NodeRootsWanted: {
+        // Loaded late: it takes milliseconds, and most hosts never need it.
+        const { rootCertificates } = require('node:tls') as typeof import('node:tls')
+        return void this.driver.call(addon.answerNodeRoots, this.id, rootCertificates.join('\n'))
+      }
       case EventKind.FirstUploadChunkWanted:
         this.#host().beginUpload(this.#upload!)
         return void this.#host().sendChunk()

@@ -30,11 +30,15 @@ export function headersFrom(lines: string[], start: number): Headers {
   return headers
 }
 
-/** The binding's head of a reply: the URL that it was redirected to, if any, and then its headers. */
+/** The binding's head of a reply: the URL that it was redirected to, if any, a space and its reason; then headers. */
 export function replyHeaders(head: string): Headers {
   return headersFrom(head.split('\n'), 1)
 }
 
 export function redirectedTo(head: string): string {
-  return head.split('\n', 1)[0]!
+  return head.split(' ', 1)[0]!
+}
+
+export function statusTextOf(head: string): string {
+  return head.split('\n', 1)[0]!.slice(head.indexOf(' ') + 1)
 }

@@ -66,8 +66,16 @@ export class HostSide {
     this.#isErrorReply = status >= 300
     this.#chunks = response.body?.[Symbol.asyncIterator]()
     if (this.#isOver) return this.#stopReading()
-    const url = response.redirected ? String(response.url) : undefined
-    this.#flight.driver.call(addon.answerHead, this.#flight.id, status | 0, url, headers)
+    const { statusText = '', url = '', redirected } = response
+    this.#flight.driver.call(
+      addon.answerHead,
+      this.#flight.id,
+      status | 0,
+      `${statusText}`,
+      `${url}`,
+      !!redirected,
+      headers,
+    )
   }
 
   async sendChunk(): Promise<void> {
@@ -120,7 +128,7 @@ function fetchError(cause: unknown): Error {
   // Neither undici nor Chromium gives a refused redirect a code, only a message, which may also hold the URL.
   const messages = [cause, (cause as Error | undefined)?.cause].map((error) => (error as Error | undefined)?.message)
   return messages.some((message) =>
-    /unexpected redirect|redirect count|redirect (policy|mode|was)|_REDIRECT/.test(`${message}`),
+    /unexpected redirect|redirect count|[Rr]edirect (policy|mode|was)|_REDIRECT/.test(`${message}`),
   )
     ? new CoordinatorError('ERR_REDIRECT', "the server redirected, and the service's fetch may not follow", { cause })
     : new CoordinatorError('ERR_NETWORK', "the service's fetch failed; its error is the cause of this one", { cause })

@@ -57,7 +57,10 @@ impl Coordinator {
                 let (reason, value) = post_reason(&self.engine, &mut self.parcels, reason);
                 (ActionKind::Stop, [flight.0, reason, value])
             }
-            Action::TimedOut { flight } => (ActionKind::TimedOut, [flight.0, 0, 0]),
+            Action::TimedOut { flight } => {
+                self.exchanges.note_timeout(flight);
+                (ActionKind::TimedOut, [flight.0, 0, 0])
+            }
             Action::Refresh { flight } => (ActionKind::Refresh, [flight.0, 0, 0]),
             Action::Load { load, member } => (ActionKind::Load, [load.0, member.0, 0]),
             Action::Resolve { call, value, source } => {

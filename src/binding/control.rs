@@ -27,7 +27,12 @@ pub fn pause(handle: u32, duration: f64) {
 
 #[napi(catch_unwind)]
 pub fn resume(handle: u32) {
-    drive(handle, |coordinator, now| coordinator.engine.resume(now, coordinator.host.mailbox.service()));
+    drive(handle, |coordinator, now| {
+        if coordinator.host.mailbox.service().is_none() {
+            coordinator.exchanges.disconnect();
+        }
+        coordinator.engine.resume(now, coordinator.host.mailbox.service());
+    });
 }
 
 /// All at once, so that nothing starts under half of the new limits.

@@ -10,7 +10,7 @@ use napi_derive::napi;
 use super::coordinator::{Coordinator, drive, with};
 use super::protocol::{ContentKind, EventKind, FailureKind, Slot};
 use crate::engine::{FlightId, Span, Time};
-use crate::http::{self, Answer, Content, ErrorKind, Event, Head, Question, Sink, Text};
+use crate::http::{self, Answer, Content, ErrorKind, Event, Head, HostHead, Question, Sink, Text};
 
 /// Opens a batch with all that has been reported. The slots that it frees are given out when `tick` closes it.
 #[napi(catch_unwind)]
@@ -75,8 +75,21 @@ pub fn read(handle: u32, flight: u32) {
 }
 
 #[napi(catch_unwind)]
-pub fn answer_head(handle: u32, flight: u32, status: u16, redirected_to: Option<String>, headers: Vec<String>) {
-    answer(handle, flight, Answer::Head { status, redirected_to, headers });
+pub fn answer_head(
+    handle: u32,
+    flight: u32,
+    status: u16,
+    status_text: String,
+    url: String,
+    is_redirected: bool,
+    headers: Vec<String>,
+) {
+    answer(handle, flight, Answer::Head(HostHead { status, status_text, url, is_redirected, headers }));
+}
+
+#[napi(catch_unwind)]
+pub fn answer_node_roots(handle: u32, flight: u32, pem: String) {
+    answer(handle, flight, Answer::NodeRoots(pem));
 }
 
 /// No chunk is the end.
@@ -127,7 +140,8 @@ impl Coordinator {
                 self.parcels.bodies.extend(bytes.map(Content::Bytes));
                 EventKind::Reply
             }
-            Event::NotModified => {
+            Event::NotModified { head } => {
+                self.post_head(flight, head);
                 self.engine.renew(now, flight);
                 return None;
             }
@@ -201,6 +215,7 @@ impl Coordinator {
                 self.parcels.bodies.extend(body.map(|bytes| Content::Bytes(bytes.into())));
                 EventKind::Fetch
             }
+            Question::NodeRoots => EventKind::NodeRootsWanted,
             Question::ReplyChunk => EventKind::ReplyChunkWanted,
             Question::UploadChunk { upload } => {
                 let is_transfer = !matches!(self.exchanges.request(flight)?.sink, Sink::Memory(_));

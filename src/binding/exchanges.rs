@@ -124,6 +124,10 @@ impl Exchanges {
         self.clients.disconnect();
     }
 
+    pub fn note_timeout(&self, flight: FlightId) {
+        self.request(flight).inspect(|request| self.clients.note_timeout(request));
+    }
+
     pub fn collect(&mut self) {
         self.inbox.take(&mut self.batch);
         // A hook can make a call mid-batch, which starts what is due; a 429 must be known by then.

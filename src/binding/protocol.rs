@@ -170,6 +170,7 @@ pub enum EventKind {
     ReplyChunkWanted,
     FirstUploadChunkWanted,
     UploadChunkWanted,
+    NodeRootsWanted,
 }
 
 #[napi]

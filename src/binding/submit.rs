@@ -67,6 +67,7 @@ pub fn submit_http(
             timeout: Duration::from_micros(submission.policy.timeout.0),
             shows_progress: mailbox.has(Flag::Progress),
             uses_host_fetch: service.is_some_and(|service| service.has_fetch),
+            awaited_pool: Default::default(),
         };
 
         submission.work = Work::Exchange;

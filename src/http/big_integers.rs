@@ -53,7 +53,7 @@ fn has_long_digit_run(json: &[u8]) -> bool {
 }
 
 /// Of the string that `json` begins with, quotes included.
-fn string_length(json: &[u8]) -> usize {
+pub fn string_length(json: &[u8]) -> usize {
     let mut at = 1;
     while let Some(found) = json.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
         if json[at + found] == b'"' {

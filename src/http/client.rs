@@ -1,185 +1,133 @@
-//! One coordinator's connections, and sending one hop over them.
+//! Sends one hop over a coordinator's connections, and learns from how it went.
 
-use std::cell::Cell;
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::future::ready;
+use std::sync::Arc;
+use std::time::Duration;
 
-use http::{HeaderValue, Method};
-use reqwest::Client;
-use tower::util::MapResponseLayer;
-use url::{Host, Url};
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt};
+use http::{HeaderMap, Method, Version, header};
+use hyper::ext::ReasonPhrase;
+use url::Url;
 
-use super::error::{Error, ErrorKind, find_cause, is_dead_connection};
-use super::event::lock;
-use super::request::{BadRequest, latin1_value};
-use super::trust::{ExtraRoots, tls_config};
+use super::error::Error;
+use super::event::Reporter;
+use super::handshakes::with_has_connected;
+use super::network::Network;
+use super::pools::{Lease, Pools};
+use super::request::{Request, Sink};
+use super::response::{KEEP_ALIVE, Response};
+use super::{failure, host, roots};
 
-const USER_AGENT: &str = concat!("arkme-coordinator/", env!("CARGO_PKG_VERSION"));
-const SHORTEST_SLEEP: Duration = Duration::from_secs(2);
-const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
-const PING_INTERVAL: Duration = Duration::from_secs(30);
-const STREAM_WINDOW: u32 = 4 << 20;
-/// So wide that streams which nobody reads cannot use it up and stall the others on their connection.
-const CONNECTION_WINDOW: u32 = 1 << 30;
-const MAX_HEADER_BYTES: u32 = 256 << 10;
-
-tokio::task_local! {
-    /// Whether the request that this task is sending opened its own connection. reqwest does not say.
-    static HAS_CONNECTED: Cell<bool>;
-}
-
-pub enum Proxy {
-    System,
-    None,
-    Explicit(Box<reqwest::Proxy>),
-}
-
-impl Proxy {
-    pub fn parse(text: &str) -> Result<Self, BadRequest> {
-        (Url::parse(text).ok())
-            .filter(|url| matches!(url.scheme(), "http" | "https" | "socks4" | "socks4a" | "socks5" | "socks5h"))
-            .and_then(|url| reqwest::Proxy::all(url).ok())
-            .map(|proxy| Self::Explicit(Box::new(proxy)))
-            .ok_or_else(|| BadRequest("network.proxy must be false or an http:, https: or socks5: URL".into()))
-    }
-}
-
-pub struct Network {
-    pub proxy: Proxy,
-    pub roots: ExtraRoots,
-    pub user_agent: HeaderValue,
-}
-
-impl Network {
-    pub fn new(proxy: Proxy, user_agent: Option<&str>) -> Result<Self, BadRequest> {
-        let user_agent = latin1_value(user_agent.unwrap_or(USER_AGENT))
-            .ok_or_else(|| BadRequest("network.userAgent must be Latin-1 text without line breaks".into()))?;
-        Ok(Self { proxy, roots: ExtraRoots::default(), user_agent })
-    }
-}
-
-/// A moment on two clocks, of which only the second goes on while the machine sleeps.
-#[derive(Clone, Copy)]
-struct Moment(Instant, boot_time::Instant);
-
-impl Moment {
-    fn now() -> Self {
-        Self(Instant::now(), boot_time::Instant::now())
-    }
-
-    fn has_slept_since(self, earlier: Self) -> bool {
-        self.1.duration_since(earlier.1) > self.0.duration_since(earlier.0) + SHORTEST_SLEEP
-    }
-}
-
-struct Pools {
-    made_at: Moment,
-    direct: Option<Client>,
-    proxied: Option<Client>,
-}
-
-impl Pools {
-    fn new() -> Self {
-        Self { made_at: Moment::now(), direct: None, proxied: None }
-    }
-}
+/// A request must arrive before the server's idle timer ends, and that timer began before ours.
+const KEEP_ALIVE_MARGIN: Duration = Duration::from_secs(1);
 
 pub struct Clients {
-    network: Network,
-    pools: Mutex<Pools>,
+    pools: Arc<Pools>,
 }
 
 impl Clients {
     pub fn new(network: Network) -> Self {
-        Self { network, pools: Mutex::new(Pools::new()) }
+        Self { pools: Pools::new(network) }
     }
 
-    /// Closes idle connections now, and the others when their attempts end.
+    /// Closes idle connections now, and the others when their attempts end. New ones read the system's proxy again.
     pub fn disconnect(&self) {
-        *lock(&self.pools) = Pools::new();
+        self.pools.clear();
+    }
+
+    /// Call it when an attempt has timed out, before the next starts. If nothing arrived in that time, the
+    /// connection may be dead, so later attempts get new connections to that origin.
+    pub fn note_timeout(&self, request: &Request) {
+        self.pools.replace_awaited(&request.awaited_pool);
     }
 
     /// A GET or HEAD is made and sent again when a reused connection turns out to be dead.
-    pub async fn send(&self, make: impl Fn() -> reqwest::Request) -> Result<reqwest::Response, Error> {
+    pub(super) async fn send(
+        &self,
+        request: &Request,
+        reporter: &Reporter,
+        url: &Url,
+        make: impl Fn() -> reqwest::Request,
+    ) -> Result<Response, Error> {
         let mut resends = 0;
+        let mut has_node_roots = roots::has_node_roots();
         loop {
-            let request = make();
-            let is_safe = matches!(*request.method(), Method::GET | Method::HEAD);
-            let response = self.client_for(request.url())?.execute(request);
-            let watched = async { (response.await, HAS_CONNECTED.with(Cell::get)) };
-            match HAS_CONNECTED.scope(Cell::new(false), watched).await {
-                (Ok(response), _) => return Ok(response),
-                (Err(error), false) if is_safe && resends < most_resends(&error) && is_dead_connection(&error) => {
-                    resends += 1
-                }
-                (Err(error), _) => {
-                    let error = Error::from(error);
-                    return Err(Error { never_left: error.never_left && resends == 0, ..error });
-                }
+            let outgoing = make();
+            let is_safe = matches!(*outgoing.method(), Method::GET | Method::HEAD);
+            let (client, lease) = self.pools.lease(url).map_err(Error::before_sending)?;
+            request.awaited_pool.set(&lease);
+            let (result, has_connected) = with_has_connected(client.execute(outgoing)).await;
+            // A transfer's timeout counts only silence, so it may blame the connection after the head too.
+            if matches!(request.sink, Sink::Memory(_)) {
+                request.awaited_pool.clear();
+            }
+            let error = match result {
+                Ok(response) => return Ok(receive(response, url, lease)),
+                Err(error) => error,
+            };
+            learn_from_failure(&error, url, &lease);
+            if !has_node_roots && failure::is_certificate_refused(&error) {
+                Box::pin(host::load_node_roots(reporter)).await;
+                has_node_roots = true;
+            } else if is_safe && !has_connected && failure::is_dead_connection(&error) && resends < most_resends(&error)
+            {
+                resends += 1;
+            } else {
+                let error = Error::from(error);
+                return Err(Error { never_left: error.never_left && resends == 0, ..error });
             }
         }
     }
+}
 
-    fn client_for(&self, url: &Url) -> Result<Client, Error> {
-        let mut pools = lock(&self.pools);
-        // The pool's own idle timer stands still during sleep, so its dead connections would look fresh.
-        if Moment::now().has_slept_since(pools.made_at) {
-            *pools = Pools::new();
-        }
-        let is_direct = match self.network.proxy {
-            Proxy::System => is_loopback(url),
-            Proxy::None => true,
-            Proxy::Explicit(_) => false,
-        };
-        let pool = if is_direct { &mut pools.direct } else { &mut pools.proxied };
-        Ok(match pool {
-            Some(client) => client.clone(),
-            None => pool.insert(self.build(is_direct).map_err(Error::before_sending)?).clone(),
-        })
-    }
-
-    fn build(&self, is_direct: bool) -> Result<Client, Error> {
-        let tls =
-            tls_config(&self.network.roots).map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))?;
-        let builder = Client::builder()
-            .tls_backend_preconfigured(tls)
-            .user_agent(self.network.user_agent.clone())
-            // reqwest would carry custom headers across origins and add a Referer.
-            .redirect(reqwest::redirect::Policy::none())
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .http1_max_headers(1_000)
-            .http2_keep_alive_interval(PING_INTERVAL)
-            .http2_initial_stream_window_size(STREAM_WINDOW)
-            .http2_initial_connection_window_size(CONNECTION_WINDOW)
-            .http2_max_header_list_size(MAX_HEADER_BYTES)
-            .connector_layer(MapResponseLayer::new(|connection| {
-                // A connection that lost the race to a pooled one is finished in another task, which has no flag.
-                let _ = HAS_CONNECTED.try_with(|has_connected| has_connected.set(true));
-                connection
-            }));
-        let builder = match &self.network.proxy {
-            _ if is_direct => builder.no_proxy(),
-            Proxy::Explicit(proxy) => builder.proxy((**proxy).clone()),
-            _ => builder,
-        };
-        Ok(builder.build()?)
+fn learn_from_failure(error: &reqwest::Error, url: &Url, lease: &Lease) {
+    if failure::is_http1_required(error) {
+        lease.require_http1(url);
+    } else if error.proxy_url().is_some() {
+        lease.reread_system_proxy();
+    } else if error.is_connect() && error.is_timeout() {
+        // It may be a proxy that is silent; the error does not say.
+        lease.replace_pool();
     }
 }
 
 /// Each resend uses up one dead connection of the pool. For HTTP/2 the pool holds only one, and a request that
 /// shares another's new connection cannot tell that from a reused one.
 fn most_resends(error: &reqwest::Error) -> usize {
-    let connection = find_cause::<hyper_util::client::legacy::Error>(error).and_then(|error| error.connect_info());
-    if connection.is_some_and(|connection| !connection.is_negotiated_h2()) { 256 } else { 1 }
+    if failure::was_on_http1(error) { 256 } else { 1 }
 }
 
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        None => false,
+fn receive(mut response: reqwest::Response, url: &Url, lease: Lease) -> Response {
+    let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+    let is_http2 = response.version() == Version::HTTP_2;
+    if is_http2 {
+        lease.note_http2();
+    } else if let Some(limit) = idle_limit(&headers) {
+        lease.limit_idle_time(url, limit);
     }
+    // HTTP/2 has no reason phrase, and hyper keeps one only where it is not the usual one.
+    let status_text = match response.extensions_mut().remove::<ReasonPhrase>() {
+        Some(phrase) => phrase.into(),
+        None => Bytes::from_static(status.canonical_reason().filter(|_| !is_http2).unwrap_or_default().as_bytes()),
+    };
+    let ends_with_connection =
+        !is_http2 && !headers.contains_key(header::CONTENT_LENGTH) && !headers.contains_key(header::TRANSFER_ENCODING);
+    let chunks = response.bytes_stream().take_while(move |chunk| {
+        let _held_until_the_body_is_dropped = &lease;
+        // Many servers close TLS without `close_notify`, which Node takes for the end of such a body.
+        ready(!(ends_with_connection && chunk.as_ref().is_err_and(failure::is_unexpected_end)))
+    });
+    Response::new(status, status_text, headers, chunks.map_err(Error::from).boxed())
+}
+
+/// How long a connection may lie idle, by the server's `Keep-Alive: timeout=5, max=100`.
+fn idle_limit(headers: &HeaderMap) -> Option<Duration> {
+    let parameters = headers.get(KEEP_ALIVE)?.to_str().ok()?.split([',', ';']);
+    let (_, seconds) = (parameters.filter_map(|parameter| parameter.split_once('=')))
+        .find(|(name, _)| name.trim().eq_ignore_ascii_case("timeout"))?;
+    let timeout = Duration::from_secs(seconds.trim_matches([' ', '"']).parse().ok()?);
+    Some(timeout - KEEP_ALIVE_MARGIN.min(timeout / 2))
 }
 
 #[cfg(test)]
@@ -187,24 +135,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn connections_from_before_a_sleep_are_dropped() {
-        let clients = Clients::new(Network::new(Proxy::System, None).unwrap());
-        let (near, far) = ("http://localhost/".parse().unwrap(), "http://far.example/".parse().unwrap());
-        clients.client_for(&far).unwrap();
-        clients.client_for(&near).unwrap();
-        assert!(lock(&clients.pools).proxied.is_some());
-
-        lock(&clients.pools).made_at.1 -= SHORTEST_SLEEP * 2;
-        clients.client_for(&near).unwrap();
-        assert!(lock(&clients.pools).proxied.is_none());
-    }
-
-    #[test]
-    fn loopback_is_known_in_each_spelling() {
-        let is_loopback = |host| is_loopback(&format!("http://{host}/").parse().unwrap());
-        assert!(
-            ["LOCALHOST", "app.localhost.", "127.8.9.1", "[::1]", "[::ffff:127.0.0.1]"].into_iter().all(is_loopback)
-        );
-        assert!(!["localhost.example", "notlocalhost", "128.0.0.1", "[::2]"].into_iter().any(is_loopback));
+    fn the_idle_limit_is_a_little_under_the_servers() {
+        for (value, millis) in [
+            ("timeout=5", Some(4_000)),
+            ("max=100, Timeout = \"1\"", Some(500)),
+            ("timeout=0", Some(0)),
+            ("timeout=-1", None),
+            ("max=5", None),
+        ] {
+            let headers = HeaderMap::from_iter([(KEEP_ALIVE, value.parse().unwrap())]);
+            assert_eq!(idle_limit(&headers), millis.map(Duration::from_millis), "{value}");
+        }
     }
 }

@@ -4,12 +4,14 @@
 use http::{HeaderMap, HeaderValue, header};
 use url::{Position, Url};
 
+use super::response::Response;
+
 pub struct Condition {
     pub resource: Vec<u8>,
     pub headers: HeaderMap,
 }
 
-/// Without the query, in which a signed URL differs each time.
+/// The URL without its query, since a signed URL has a new query each time.
 pub fn resource_of(url: &Url) -> &[u8] {
     url[..Position::AfterPath].as_bytes()
 }
@@ -23,6 +25,12 @@ impl Condition {
         let (resource, etag) = remembered.split_at(memchr::memchr(b'\n', remembered)?);
         let headers = HeaderMap::from_iter([(header::IF_NONE_MATCH, HeaderValue::from_bytes(&etag[1..]).ok()?)]);
         Some(Self { resource: resource.into(), headers })
+    }
+
+    /// Whether a reply is something other than what the request would have got with no condition.
+    pub fn has_shaped(response: &Response) -> bool {
+        matches!(response.status.as_u16(), 206 | 304 | 412 | 416)
+            || response.headers.contains_key(header::CONTENT_RANGE)
     }
 
     pub fn is_for(&self, url: &Url) -> bool {

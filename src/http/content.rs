@@ -2,13 +2,14 @@
 //! two forms that V8 stores, so that making the string is a plain copy.
 
 use encoding_rs::{Encoding, UTF_8};
-use mime::Mime;
 
-use super::big_integers;
+use super::content_type::ContentType;
 use super::error::Error;
+use super::{big_integers, json_size};
 
 /// V8 holds no longer string.
 const MAX_TEXT_BYTES: usize = 500 << 20;
+const ESCAPE: u8 = 0x1b;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -33,36 +34,38 @@ pub enum Content {
 }
 
 impl Content {
-    pub fn read(body: Vec<u8>, format: Format, content_type: Option<&str>) -> Result<Self, Error> {
-        match if format == Format::ByContentType { format_of(content_type) } else { format } {
-            _ if body.is_empty() && matches!(format, Format::ByContentType | Format::Json) => Ok(Self::Empty),
+    pub fn read(body: Vec<u8>, format: Format, content_type: ContentType, max_bytes: u64) -> Result<Self, Error> {
+        let encoding = || Encoding::for_bom(&body).map(|(marked, _)| marked).or(content_type.charset).unwrap_or(UTF_8);
+        match if format == Format::ByContentType { content_type.format } else { format } {
+            _ if body.is_empty() && format == Format::ByContentType => Ok(Self::Empty),
             Format::Bytes | Format::ByContentType => Ok(Self::Bytes(body)),
             _ if body.len() > MAX_TEXT_BYTES => Err(Error::too_large(MAX_TEXT_BYTES as u64)),
-            Format::Text => {
-                let declared = content_type.and_then(charset_of).unwrap_or(UTF_8);
-                Ok(Self::Text(decode(Encoding::for_bom(&body).map_or(declared, |(encoding, _)| encoding), body)))
-            }
-            // Like `Response.json()`, whatever charset is declared.
-            Format::Json => Ok(match big_integers::mark(&body) {
-                Some(marked) => Self::MarkedJson(decode(UTF_8, marked)),
-                None => Self::Json(decode(UTF_8, body)),
-            }),
+            Format::Text => Ok(Self::Text(decode(encoding(), body))),
+            Format::Json => Self::read_json(json_as_utf8(encoding(), body), max_bytes),
         }
     }
-}
 
-fn format_of(content_type: Option<&str>) -> Format {
-    let essence = content_type.and_then(|text| text.split([';', ',']).next()).unwrap_or_default();
-    match essence.trim().to_ascii_lowercase().split_once('/') {
-        Some((_, subtype)) if subtype == "json" || subtype.ends_with("+json") => Format::Json,
-        Some(("text", _)) => Format::Text,
-        _ => Format::Bytes,
+    fn read_json(json: Vec<u8>, max_bytes: u64) -> Result<Self, Error> {
+        // Some frameworks send one space for "no content".
+        if json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json).trim_ascii_start().is_empty() {
+            return Ok(Self::Empty);
+        }
+        json_size::check(&json, max_bytes)?;
+        Ok(match big_integers::mark(&json) {
+            Some(marked) => Self::MarkedJson(decode(UTF_8, marked)),
+            None => Self::Json(decode(UTF_8, json)),
+        })
     }
 }
 
-fn charset_of(content_type: &str) -> Option<&'static Encoding> {
-    let mime: Mime = content_type.replace([' ', '\t'], "").trim_end_matches(';').parse().ok()?;
-    Encoding::for_label_no_replacement(mime.get_param(mime::CHARSET)?.as_str().as_bytes())
+/// Servers often declare a legacy charset for JSON that is UTF-8, so the declared one counts only where it is not.
+fn json_as_utf8(declared: &'static Encoding, body: Vec<u8>) -> Vec<u8> {
+    // UTF-16 and ISO-2022-JP can be valid UTF-8, but then hold control characters that JSON cannot.
+    let has_controls = || !declared.is_ascii_compatible() && memchr::memchr2(0, ESCAPE, &body).is_some();
+    if declared == UTF_8 || (str::from_utf8(&body).is_ok() && !has_controls()) {
+        return body;
+    }
+    declared.decode_with_bom_removal(&body).0.into_owned().into_bytes()
 }
 
 fn decode(encoding: &'static Encoding, body: Vec<u8>) -> Text {

@@ -54,7 +54,7 @@ pub fn decompress(headers: &HeaderMap, chunks: Chunks) -> Result<Chunks, Error> 
 }
 
 async fn undo(coding: Coding, chunks: Chunks) -> Result<Chunks, Error> {
-    // A decoder can swallow gigabytes from the one before it and give nothing, so each takes turns with other tasks.
+    // A decoder can read gigabytes from the one before it without output, so each yields to other tasks.
     let in_turns = chunks.then(|chunk| tokio::task::consume_budget().map(|()| chunk)).boxed();
     let mut reader = StreamReader::new(in_turns.map_err(io::Error::other));
     // A 304 or a reply to HEAD names a coding and has no body.

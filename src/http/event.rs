@@ -22,8 +22,10 @@ pub enum Event {
         size: usize,
         bytes: Option<Vec<u8>>,
     },
-    /// The entry that the attempt offered is still good.
-    NotModified,
+    /// The entry that the attempt offered is still good. The headers in `head` replace the stored ones.
+    NotModified {
+        head: Head,
+    },
     /// A stream's headers are in.
     Opened {
         head: Head,

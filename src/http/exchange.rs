@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::{StreamExt, TryStreamExt};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use tokio::time::timeout;
 
 use super::client::Clients;
 use super::condition::Condition;
 use super::content::{Content, Format};
+use super::content_type::ContentType;
 use super::error::Error;
 use super::event::{Event, Reporter};
 use super::io_thread::off_thread;
@@ -52,10 +52,8 @@ impl Attempt {
         let began = Instant::now();
         let condition = self.etag.as_deref().and_then(Condition::none_match);
         let mut response = self.send(condition.as_ref()).await?;
-        if response.status == StatusCode::NOT_MODIFIED
-            && condition.is_some_and(|asked| asked.is_for(response.url(&self.request)))
-        {
-            return Ok(Event::NotModified);
+        if response.status == StatusCode::NOT_MODIFIED && response.answers_condition {
+            return Ok(Event::NotModified { head: response.into_update(&self.request) });
         }
         if !response.status.is_success() {
             return self.read_failure(response, began.elapsed()).await;
@@ -76,18 +74,39 @@ impl Attempt {
         self.reply(response, body.unwrap_or_default(), Format::ByContentType, bytes).await
     }
 
-    /// Follows redirects.
+    /// Gives the final reply, with its body decoded.
     pub(super) async fn send(&self, condition: Option<&Condition>) -> Result<Response, Error> {
+        self.decode(self.follow_redirects(condition).await?)
+    }
+
+    pub(super) fn decode(&self, mut response: Response) -> Result<Response, Error> {
+        if !self.request.uses_host_fetch {
+            response.chunks = decompress::decompress(&response.headers, response.chunks)?;
+        }
+        Ok(response)
+    }
+
+    pub(super) async fn follow_redirects(&self, mut condition: Option<&Condition>) -> Result<Response, Error> {
         let mut hop = Hop::first(&self.request, self.credentials.as_deref());
         loop {
-            let response = self.send_hop(&hop, condition).await;
-            let mut response =
-                response.map_err(|error| Error { never_left: error.never_left && hop.redirects == 0, ..error })?;
+            let asked = condition.filter(|condition| condition.is_for(&hop.url));
+            let mut response = self.send_hop(&hop, asked).await.map_err(|error| Error {
+                never_left: error.never_left && hop.redirects == 0,
+                // A write that was redirected to a GET has been carried out, and must not be made again.
+                was_refused: error.was_refused && hop.method == self.request.method,
+                ..error
+            })?;
             if hop.follow(self.request.redirect, response.status, &response.headers)? {
                 continue;
             }
-            if !self.request.uses_host_fetch {
-                response.chunks = decompress::decompress(&response.headers, response.chunks)?;
+            if let Some(asked) = asked {
+                response.answers_condition =
+                    response.is_url_known && response.redirected_to.as_ref().is_none_or(|url| asked.is_for(url));
+                // A service's `fetch` took the condition along to another resource, whose answer to it is of no use.
+                if !response.answers_condition && Condition::has_shaped(&response) {
+                    condition = None;
+                    continue;
+                }
             }
             response.answers_credentials =
                 hop.redirects == 0 && response.redirected_to.is_none() && hop.carries_credentials();
@@ -103,7 +122,7 @@ impl Attempt {
                 // Only a body that is not encoded can be resumed.
                 headers.entry(header::ACCEPT_ENCODING).or_insert(decompress::IDENTITY);
             }
-            if let Some(condition) = condition.filter(|condition| condition.is_for(&hop.url)) {
+            if let Some(condition) = condition {
                 headers.extend(condition.headers.clone());
             }
             headers
@@ -111,9 +130,7 @@ impl Attempt {
         if self.request.uses_host_fetch {
             return Box::pin(host::fetch(&self.reporter, hop, headers(), self.request.redirect)).await;
         }
-        let mut response = self.clients.send(|| self.outgoing(hop, headers())).await?;
-        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-        Ok(Response::new(status, headers, response.bytes_stream().map_err(Error::from).boxed()))
+        self.clients.send(&self.request, &self.reporter, &hop.url, || self.outgoing(hop, headers())).await
     }
 
     fn outgoing(&self, hop: &Hop, mut headers: HeaderMap) -> reqwest::Request {
@@ -141,9 +158,13 @@ impl Attempt {
         bytes: Option<Vec<u8>>,
     ) -> Result<Event, Error> {
         let (head, size) = (response.head(&self.request), body.len());
-        let content_type = response.headers.get_all(header::CONTENT_TYPE).iter().next_back().cloned();
-        let read = move || Content::read(body, format, content_type.as_ref().and_then(|value| value.to_str().ok()));
-        let content = if size > INLINE_BYTES { off_thread(read).await } else { read() }?;
+        let (content_type, max_bytes) = (ContentType::of(&response.headers), self.request.max_bytes());
+        let read = move || Content::read(body, format, content_type, max_bytes);
+        let content = match if size > INLINE_BYTES { off_thread(read).await } else { read() } {
+            // An error status must not be replaced by a fault of the body that explains it.
+            Err(_) if !response.status.is_success() => Content::Empty,
+            content => content?,
+        };
         Ok(Event::Reply { head, content, size, bytes })
     }
 }

@@ -1,4 +1,4 @@
-//! What only JavaScript can supply: the chunks of a `Blob`, and replies through a service's own `fetch`.
+//! What only JavaScript can supply: the chunks of a `Blob`, Node's roots, and replies through a service's own `fetch`.
 //!
 //! That `fetch` stands in for the connection alone. Its reply comes back here, so size limits, text decoding,
 //! streams and downloads work the same over both transports.
@@ -9,12 +9,15 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, HeaderName, StatusCode};
 use tokio::sync::oneshot;
+use url::Url;
 
+use super::condition::resource_of;
 use super::error::{Error, ErrorKind};
 use super::event::{Event, Reporter};
 use super::redirect::Hop;
-use super::request::{Body, Redirect, latin1_value};
+use super::request::{Body, Redirect, latin1_value, url_problem};
 use super::response::{Chunks, Response, write_header_lines};
+use super::roots;
 
 #[derive(Clone)]
 pub enum Question {
@@ -28,20 +31,30 @@ pub enum Question {
     UploadChunk {
         upload: u64,
     },
+    /// `tls.rootCertificates`.
+    NodeRoots,
 }
 
 /// Any other failure is no answer: the host reports it to the engine, which ends the attempt.
 pub enum Answer {
-    /// `headers` are names and values in turn.
-    Head {
-        status: u16,
-        redirected_to: Option<String>,
-        headers: Vec<String>,
-    },
+    Head(HostHead),
+    /// As PEM.
+    NodeRoots(String),
     Chunk(Bytes),
     End,
     /// For the body of a reply that is not a success.
     Broken,
+}
+
+/// What a `Response` from a service's `fetch` says of itself.
+pub struct HostHead {
+    pub status: u16,
+    pub status_text: String,
+    /// Empty where that `fetch` does not say, as Electron's does not.
+    pub url: String,
+    pub is_redirected: bool,
+    /// Names and values in turn.
+    pub headers: Vec<String>,
 }
 
 pub type Answerer = oneshot::Sender<Answer>;
@@ -65,7 +78,7 @@ fn chunks(reporter: Reporter, question: Question) -> Chunks {
                 Ok(Some((chunk, (reporter, question, asked))))
             }
             Ok(Answer::End) => Ok(None),
-            Ok(Answer::Head { .. } | Answer::Broken) | Err(_) => Err(unanswered()),
+            Ok(Answer::Head(_) | Answer::NodeRoots(_) | Answer::Broken) | Err(_) => Err(unanswered()),
         }
     };
     stream::try_unfold((reporter, question, None), next).boxed()
@@ -77,13 +90,21 @@ pub fn upload(reporter: &Reporter) -> Chunks {
     chunks(reporter.clone(), Question::UploadChunk { upload })
 }
 
+pub async fn load_node_roots(reporter: &Reporter) {
+    if !roots::has_node_roots()
+        && let Ok(Answer::NodeRoots(pem)) = ask(reporter, Question::NodeRoots).await
+    {
+        roots::set_node_roots(&pem);
+    }
+}
+
 pub async fn fetch(
     reporter: &Reporter,
     hop: &Hop<'_>,
     headers: HeaderMap,
     redirect: Redirect,
 ) -> Result<Response, Error> {
-    // Another `fetch` would take any header along to wherever it is sent.
+    // A `fetch` that follows a redirect takes custom headers along, even to another origin.
     let redirect = match redirect {
         Redirect::Error => "error",
         Redirect::Follow if hop.has_bound_headers() => "error",
@@ -95,11 +116,19 @@ pub async fn fetch(
     let body = if let Body::Bytes(bytes) = &hop.body { Some(bytes.clone()) } else { None };
 
     let answer = ask(reporter, Question::Fetch { lines, body }).await;
-    let Ok(Answer::Head { status, redirected_to, headers }) = answer else { return Err(unanswered()) };
+    let Ok(Answer::Head(head)) = answer else { return Err(unanswered()) };
     let header = |[name, value]: &[String; 2]| Some((HeaderName::try_from(name).ok()?, latin1_value(value)?));
-    let status = StatusCode::from_u16(status)
-        .map_err(|_| Error::new(ErrorKind::Network, format!("the service's fetch gave the status {status}")))?;
-    let headers = headers.as_chunks().0.iter().filter_map(header).collect();
-    let response = Response::new(status, headers, chunks(reporter.clone(), Question::ReplyChunk));
-    Ok(Response { redirected_to: redirected_to.and_then(|url| url.parse().ok()), ..response })
+    let status = StatusCode::from_u16(head.status)
+        .map_err(|_| Error::new(ErrorKind::Network, format!("the service's fetch gave the status {}", head.status)))?;
+    let status_text = latin1_value(&head.status_text).map(|text| Bytes::copy_from_slice(text.as_bytes()));
+    let headers = head.headers.as_chunks().0.iter().filter_map(header).collect();
+    let chunks = chunks(reporter.clone(), Question::ReplyChunk);
+
+    let url = Url::parse(&head.url).ok().filter(|url| url_problem(url).is_none());
+    let says_where = url.as_ref().is_some_and(|url| head.is_redirected || resource_of(url) == resource_of(&hop.url));
+    Ok(Response {
+        is_url_known: says_where || (redirect != "follow" && !head.is_redirected),
+        redirected_to: url.filter(|_| head.is_redirected),
+        ..Response::new(status, status_text.unwrap_or_default(), headers, chunks)
+    })
 }

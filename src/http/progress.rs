@@ -18,7 +18,7 @@ pub async fn with_progress<T>(
     transfer: impl AsyncFnOnce(&watch::Sender<u64>) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let (count, mut counted) = watch::channel(0);
-    // A download's progress also tells the engine that it has not stalled, so it must beat the timeout.
+    // A download's progress also tells the engine that it has not stalled, so it must come sooner than the timeout.
     if !attempt.request.shows_progress && !matches!(attempt.request.sink, Sink::File(_)) {
         return transfer(&count).await;
     }

@@ -12,10 +12,25 @@ use super::request::{Body, Redirect, Request, url_problem};
 use crate::route::{BoundHeaders, origin};
 
 const MAX_REDIRECTS: usize = 20;
-const CROSS_ORIGIN_HEADERS: [HeaderName; 4] =
-    [header::ACCEPT, header::ACCEPT_LANGUAGE, header::RANGE, header::CONTENT_TYPE];
 const BODY_HEADERS: [HeaderName; 4] =
     [header::CONTENT_TYPE, header::CONTENT_ENCODING, header::CONTENT_LANGUAGE, header::CONTENT_LOCATION];
+
+/// The standard headers that hold no secret.
+fn may_cross_origins(name: &HeaderName) -> bool {
+    let name = name.as_str();
+    name.starts_with("content-")
+        || name.starts_with("if-")
+        || matches!(
+            name,
+            "accept"
+                | "accept-language"
+                | "range"
+                | "user-agent"
+                | "cache-control"
+                | "last-event-id"
+                | "idempotency-key"
+        )
+}
 
 pub struct Hop<'a> {
     pub method: Method,
@@ -59,10 +74,10 @@ impl<'a> Hop<'a> {
 
     /// Whether the call has a header that must not reach another origin.
     pub fn has_private_headers(&self) -> bool {
-        self.own_headers.keys().any(|name| !CROSS_ORIGIN_HEADERS.contains(name))
+        self.own_headers.keys().any(|name| !may_cross_origins(name))
     }
 
-    /// An account that has no headers yet still counts as carried, so that its first 401 fetches some.
+    /// Also true for an account that has no headers yet, so that its first 401 starts a refresh.
     pub fn carries_credentials(&self) -> bool {
         self.credentials.filter(|bound| bound.covers(&self.url)).is_some_and(|BoundHeaders { headers, .. }| {
             headers.is_empty() || headers.keys().any(|name| !self.own_headers.contains_key(name))
@@ -99,9 +114,9 @@ impl<'a> Hop<'a> {
             self.retain_own_headers(|name| !BODY_HEADERS.contains(name));
         }
         if origin(&next) != origin(&self.url) {
-            self.retain_own_headers(|name| CROSS_ORIGIN_HEADERS.contains(name));
+            self.retain_own_headers(may_cross_origins);
         }
-        // A stranger must not be able to choose a URL for our credentials by redirecting back.
+        // Another origin must not be able to choose a URL for our credentials by redirecting back.
         self.credentials.take_if(|bound| !bound.knows_origin_of(&self.url));
         self.service_headers.take_if(|bound| !bound.knows_origin_of(&self.url));
         next.set_fragment(None);

@@ -10,6 +10,7 @@ use url::Url;
 
 use super::content::Format;
 use super::download::Download;
+use super::pools::AwaitedPool;
 use crate::route::{BaseUrl, BoundHeaders};
 
 /// The most that `http::Uri` holds.
@@ -26,10 +27,11 @@ pub struct Request {
     pub sink: Sink,
     /// The largest limit among its callers, which grows when one joins.
     pub max_bytes: AtomicU64,
-    /// Of one attempt. The engine enforces it; here it only paces what must come sooner.
+    /// Of one attempt. The engine enforces it; here it only bounds the waits that must end sooner.
     pub timeout: Duration,
     pub shows_progress: bool,
     pub uses_host_fetch: bool,
+    pub awaited_pool: AwaitedPool,
 }
 
 #[derive(Clone)]
@@ -152,4 +154,25 @@ pub fn latin1_value(text: &str) -> Option<HeaderValue> {
     let text = text.trim_matches([' ', '\t', '\r', '\n']);
     let bytes = encoding_rs::mem::is_str_latin1(text).then(|| encoding_rs::mem::encode_latin1_lossy(text))?;
     HeaderValue::from_bytes(&bytes).ok()
+}
+
+#[cfg(test)]
+impl Request {
+    /// A plain GET with no limits.
+    pub fn get(url: &str, sink: Sink) -> Self {
+        Self {
+            method: Method::GET,
+            url: url.parse().unwrap(),
+            headers: HeaderMap::new(),
+            service_headers: None,
+            body: Body::None,
+            redirect: Redirect::Follow,
+            sink,
+            max_bytes: u64::MAX.into(),
+            timeout: Duration::MAX,
+            shows_progress: false,
+            uses_host_fetch: false,
+            awaited_pool: AwaitedPool::default(),
+        }
+    }
 }

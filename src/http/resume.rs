@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http::header::{self, HeaderName};
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use url::Url;
 
 use super::condition::{Condition, resource_of};
@@ -31,7 +31,14 @@ impl Validator {
             ),
         };
         let value = response.headers.get(&name)?.clone();
-        (is_strong && !response.is_encoded()).then(|| Self { resource: resource_of(url).into(), name, value, length })
+        let has_no_ranges =
+            response.text_of(header::ACCEPT_RANGES).is_some_and(|unit| unit.eq_ignore_ascii_case("none"));
+        (is_strong && response.is_url_known && !response.is_encoded() && !has_no_ranges).then(|| Self {
+            resource: resource_of(url).into(),
+            name,
+            value,
+            length,
+        })
     }
 
     pub fn ask_from(&self, offset: u64) -> Option<Condition> {
@@ -41,17 +48,53 @@ impl Validator {
     }
 
     /// Servers that ignore `If-Range` exist, so the reply has to show that it is of the same bytes.
-    pub fn matches(&self, response: &Response, length: u64) -> bool {
+    fn matches(&self, response: &Response, length: u64) -> bool {
         // A 206 must repeat the ETag, and may leave out the date.
         let is_same = response.headers.get(&self.name).map_or(self.name != header::ETAG, |value| *value == self.value);
         is_same && self.length.is_none_or(|known| known == length)
     }
 }
 
-/// The whole file's length, if this 206 holds exactly the bytes from `offset` to its end.
-pub fn rest_from(offset: u64, response: &Response) -> Option<u64> {
-    let (first, last, length) = parse_content_range(response.text_of(header::CONTENT_RANGE)?)?;
-    (first == offset && last + 1 == length && !response.is_encoded()).then_some(length)
+/// Which bytes of the file a reply's body holds.
+pub enum Extent {
+    /// All of them, and how many that must be if something besides `Content-Length` says.
+    Whole { length: Option<u64> },
+    /// Those that were asked for, up to this length of the file.
+    Rest { length: u64 },
+}
+
+impl Extent {
+    /// `asked` is the validator and the offset that the reply answers. `None` when the body is neither the whole
+    /// file nor its rest. The status is not trusted, since some servers send a range under 200.
+    pub fn of(response: &Response, asked: Option<(&Validator, u64)>) -> Option<Self> {
+        if response.status == StatusCode::RANGE_NOT_SATISFIABLE {
+            return None;
+        }
+        let is_plain = !response.is_encoded();
+        match (response.text_of(header::CONTENT_RANGE).and_then(parse_content_range), asked) {
+            (Some((_, last, length)), _) if last + 1 != length => None,
+            (Some((0, _, length)), _) => Some(Self::Whole { length: is_plain.then_some(length) }),
+            (Some((first, _, length)), Some((validator, offset))) => {
+                (first == offset && is_plain && validator.matches(response, length)).then_some(Self::Rest { length })
+            }
+            (Some(_), None) => None,
+            (None, _) if response.status == StatusCode::PARTIAL_CONTENT => None,
+            // A malformed range is let pass only if it names a length that the whole body can be held to.
+            (None, _) if response.headers.contains_key(header::CONTENT_RANGE) => {
+                let length = response.text_of(header::CONTENT_RANGE)?.rsplit_once('/')?.1.trim().parse().ok()?;
+                Some(Self::Whole { length: is_plain.then_some(length) })
+            }
+            (None, None) => Some(Self::Whole { length: None }),
+            // A server can send only the rest and not say so. Its length then gives it away.
+            (None, Some((validator, offset))) => {
+                let known = validator.length.filter(|_| is_plain);
+                let is_same_file = response.headers.get(&validator.name) == Some(&validator.value);
+                let is_as_long_as_the_rest =
+                    known.is_some_and(|known| known.checked_sub(offset) == response.stated_length());
+                (!is_as_long_as_the_rest).then_some(Self::Whole { length: known.filter(|_| is_same_file) })
+            }
+        }
+    }
 }
 
 fn parse_content_range(text: &str) -> Option<(u64, u64, u64)> {

@@ -1,73 +1,42 @@
-//! Which certificates to trust: the system's roots, `NODE_EXTRA_CA_CERTS` and the host's own.
+//! Decides whether to trust a server's certificate.
 
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
+use rustls::crypto::{verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, OtherError, SignatureScheme};
-use rustls_platform_verifier::Verifier;
 
 use super::event::lock;
-use super::request::BadRequest;
-
-type Certificate = CertificateDer<'static>;
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ExtraRoots {
-    pub certificates: Vec<Certificate>,
-    pub file: Option<PathBuf>,
-}
-
-pub fn parse_certificates(option: &str, pem: &str) -> Result<Vec<Certificate>, BadRequest> {
-    (certificates_in(pem).collect::<Option<Vec<_>>>())
-        .filter(|certificates| !certificates.is_empty())
-        .ok_or_else(|| BadRequest(format!("{option} must be the text of PEM certificates (not the path of a file)")))
-}
-
-/// `None` for each one that is broken. Editors add a BOM, and template literals an indent.
-fn certificates_in(pem: &str) -> impl Iterator<Item = Option<Certificate>> {
-    let lines: Vec<&str> = pem.trim_start_matches('\u{feff}').lines().map(str::trim).collect();
-    let certificates: Vec<_> = Certificate::pem_slice_iter(lines.join("\n").as_bytes()).collect();
-    certificates.into_iter().map(|parsed| parsed.ok().filter(|der| webpki::anchor_from_trusted_cert(der).is_ok()))
-}
+use super::roots::{ExtraRoots, PROVIDER, Roots, has_node_roots, node_verifier};
 
 pub fn tls_config(extra: &ExtraRoots) -> Result<ClientConfig, rustls::Error> {
-    // Reading the system's roots takes milliseconds, so coordinators that trust the same share them.
+    // Reading the system's roots takes milliseconds, so clients that trust the same share them.
     static LATEST: Mutex<Option<Arc<Trust>>> = Mutex::new(None);
     let mut latest = lock(&LATEST);
     latest.take_if(|trust| trust.extra != *extra);
-    let trust = latest.get_or_insert_with(|| {
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        Arc::new(Trust { extra: extra.clone(), provider, loaded: OnceLock::new() })
-    });
-    let mut config = ClientConfig::builder_with_provider(trust.provider.clone())
+    let trust = latest.get_or_insert_with(|| Arc::new(Trust { extra: extra.clone(), roots: Mutex::default() }));
+    Ok(ClientConfig::builder_with_provider(PROVIDER.clone())
         .with_safe_default_protocol_versions()?
         .dangerous()
         .with_custom_certificate_verifier(trust.clone())
-        .with_no_client_auth();
-    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-    Ok(config)
+        .with_no_client_auth())
 }
 
-/// The platform's verifier, made at the first handshake so that plain HTTP works on a machine without roots.
 #[derive(Debug)]
 struct Trust {
     extra: ExtraRoots,
-    provider: Arc<CryptoProvider>,
-    loaded: OnceLock<(Result<Verifier, rustls::Error>, Vec<Certificate>)>,
+    /// Read at the first handshake, so that plain HTTP does not wait for them.
+    roots: Mutex<Option<Arc<Roots>>>,
 }
 
 impl Trust {
-    fn load(&self) -> (Result<Verifier, rustls::Error>, Vec<Certificate>) {
-        // Node warns at start-up about a file that it cannot read, and goes on without it.
-        let file = self.extra.file.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
-        let mut roots = self.extra.certificates.clone();
-        roots.extend(certificates_in(&String::from_utf8_lossy(&file)).flatten());
-        (Verifier::new_with_extra_roots(roots.clone(), self.provider.clone()), roots)
+    /// Roots of which some could not be read serve this handshake, and are read again for the next.
+    fn roots(&self) -> Arc<Roots> {
+        let mut kept = lock(&self.roots);
+        kept.take_if(|roots| roots.passing_failure.is_some());
+        kept.get_or_insert_with(|| Arc::new(Roots::load(&self.extra))).clone()
     }
 }
 
@@ -80,18 +49,33 @@ impl ServerCertVerifier for Trust {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let (verifier, extra_roots) = self.loaded.get_or_init(|| self.load());
-        match verifier.as_ref().map_err(Clone::clone)?.verify_server_cert(certificate, intermediates, name, ocsp, now) {
+        use CertificateError::{Other, Revoked, UnknownIssuer};
+        use rustls::Error::InvalidCertificate;
+        let verify_with = |verifier: Option<&dyn ServerCertVerifier>| {
+            verifier.ok_or(UnknownIssuer)?.verify_server_cert(certificate, intermediates, name, ocsp, now)
+        };
+        let roots = self.roots();
+        match verify_with(roots.verifier.as_deref()) {
+            verdict @ (Ok(_) | Err(InvalidCertificate(Revoked))) => verdict,
             // `openssl req -x509` marks a self-signed certificate as an authority, which webpki will not take for a
             // server's. Node does when that very certificate is trusted. webpki has checked its dates by this point.
-            Err(rustls::Error::InvalidCertificate(CertificateError::Other(OtherError(cause))))
+            Err(InvalidCertificate(Other(OtherError(cause))))
                 if matches!(cause.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity))
-                    && extra_roots.contains(certificate) =>
+                    && roots.extra.contains(certificate) =>
             {
                 rustls::client::verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
                 Ok(ServerCertVerified::assertion())
             }
-            verdict => verdict,
+            Err(refusal) => verify_with(node_verifier()).map_err(|node_refusal| {
+                // Roots that know the issuer give the truer cause.
+                let refusal = if refusal == InvalidCertificate(UnknownIssuer) { node_refusal } else { refusal };
+                match (refusal, &roots.passing_failure) {
+                    (InvalidCertificate(UnknownIssuer), Some(failure)) if has_node_roots() => {
+                        rustls::Error::General(format!("the trusted certificates could not be read: {failure}"))
+                    }
+                    (refusal, _) => refusal,
+                }
+            }),
         }
     }
 
@@ -101,7 +85,7 @@ impl ServerCertVerifier for Trust {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signed, &self.provider.signature_verification_algorithms)
+        verify_tls12_signature(message, certificate, signed, &PROVIDER.signature_verification_algorithms)
     }
 
     fn verify_tls13_signature(
@@ -110,10 +94,10 @@ impl ServerCertVerifier for Trust {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signed, &self.provider.signature_verification_algorithms)
+        verify_tls13_signature(message, certificate, signed, &PROVIDER.signature_verification_algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider.signature_verification_algorithms.supported_schemes()
+        PROVIDER.signature_verification_algorithms.supported_schemes()
     }
 }
