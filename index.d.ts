@@ -12,11 +12,10 @@ export declare class Coordinator {
   request<T = any>(call: Request<T>): Promise<Reply<T>>
 
   /**
-   * Runs any async function, such as a call of your own client, under the same rules. With a `lane` it takes a slot.
-   * With none it only shares and caches, and the calls that it makes through its context take the slots.
+   * Runs any async function, such as a call of your own client, under the same rules. With a `lane` it takes a slot,
+   * which it lends to the calls made inside it. With none it only shares and caches, and those calls take the slots.
    */
-  run<T>(call: LeafRun<T>): Promise<T>
-  run<T>(call: CompositeRun<T>): Promise<T>
+  run<T>(call: Run<T>): Promise<T>
 
   /** Gathers the ids asked for together into few loads, and shares and caches each id by itself. */
   batch<Id, T>(options: Batch<Id, T>): BatchLoader<Id, T>
@@ -26,7 +25,7 @@ export declare class Coordinator {
 
   /**
    * Resolves at the headers, and reads the body at most 1 MiB ahead of you. With a `lane` it holds its slot until the
-   * body has arrived or is cancelled. With none (SSE, model output) it is outside every limit and pause.
+   * body has arrived or is cancelled, except while nobody has read it for 1 s. With none (SSE, model output) it is outside every limit and pause.
    */
   stream(call: Stream): Promise<Streamed>
 
@@ -45,20 +44,23 @@ export declare class Coordinator {
   /** The signed-in account. */
   readonly account: Account | undefined
 
-  /** Ends the generation of a named scope. For the signed-in account's it is {@link Coordinator.logout}. */
-  endScope(scope: string): void
+  /** Ends the generation of a scope. For the signed-in account's it is {@link Coordinator.logout}. */
+  endScope(scope: string | Account): void
 
   /**
    * Drops the entries and cooldowns of every key that begins with those whole parts, or whose first part begins with
    * that text, in every scope unless one is named. Flights already started still answer their callers, but store
    * nothing and take no more.
    */
-  invalidate(key: Key | { startsWith: string }, options?: { scope?: string }): void
+  invalidate(key: Key | { startsWith: string }, options?: Pick<Call, 'scope'>): void
 
   /** Starts nothing at that service, or with none named at any, for `duration` or else until `resume`. */
   pause(service?: string, duration?: number): void
 
-  /** Ends the pause of that service, or of all, whoever began it. */
+  /**
+   * Ends the pause of that service, whoever began it. With none named it ends all pauses, drops idle connections and
+   * reads the system's proxy again.
+   */
   resume(service?: string): void
 
   /** Changes limits at once. It grants no free burst and drops no queued call. */
@@ -106,13 +108,14 @@ export interface CoordinatorOptions {
    * What every service starts from, declared or not.
    * @default { concurrency: 6, startsPerSecond: 8, burst: 12, maxQueued: 512, reserve: 1 }
    */
-  defaultService?: (Limits & Pick<Service, 'reserve'>) | undefined
+  defaultService?: Omit<Service, 'baseUrl' | 'headers'> | undefined
   cache?: CacheBounds | undefined
   /** The longest pause that a reply or a `classify` can cause, in milliseconds. @default 60_000 */
   maxPause?: number | undefined
   network?: Network | undefined
   /**
    * For tests: the time in milliseconds, such as `() => Date.now()` under fake timers. A step back counts as no time.
+   * With it, wake-ups are set with the global `setTimeout` of the moment.
    * @default a monotonic clock that counts system sleep
    */
   clock?: (() => number) | undefined
@@ -124,7 +127,10 @@ export interface Limits {
   concurrency?: number | undefined
   /** Over any `t` seconds, attempts stay within `burst + startsPerSecond × t`. Above 0. */
   startsPerSecond?: number | undefined
-  /** Attempts that may start together after a lull; from 1. */
+  /**
+   * Attempts that may start together after a lull; from 1. One that is inherited is lowered to one second's starts
+   * when `startsPerSecond` is given.
+   */
   burst?: number | undefined
   /** Flights that may wait; a whole number from 0. Past it a call displaces a lesser one or gets `ERR_QUEUE_FULL`. */
   maxQueued?: number | undefined
@@ -144,11 +150,20 @@ export interface Lane extends Limits {
 export interface Service extends Limits {
   /** Slots and tokens that lanes which yield must leave free; never all of them. @default 1 */
   reserve?: number | undefined
-  /** A `url` that starts with `/` is appended to it, and a call with no `service` whose URL is under it belongs here. */
+  /**
+   * A `url` that starts with `/` is appended to it, and a call with no `service` whose URL is under it belongs here.
+   * If two services have the same one, a call must name its `service`.
+   */
   baseUrl?: string | undefined
   /** Sent only to URLs under `baseUrl`. Credentials and a call's own headers win over them. */
   headers?: Record<string, string> | undefined
-  /** For each `request` that has none of its own. */
+  /** For its calls that have a lane, and for `asFetch`, unless they have their own. */
+  timeout?: number | undefined
+  /** The same. It covers writes too, so give `retry: 0` to a write that must not be repeated. */
+  retry?: number | undefined
+  /** These three are for each `request` that has none of its own. */
+  as?: Decoded['as']
+  bigIntegers?: Decoded['bigIntegers']
   decode?: Decoded['decode']
   /** For each call that has none of its own. */
   classify?: Call['classify']
@@ -166,11 +181,11 @@ export interface LimitChanges {
   services?: Record<string, Limits> | undefined
 }
 
-/** The least recently used entry goes first. */
+/** When one is passed, the lane that holds most of it gives up its least recently used entry. */
 export interface CacheBounds {
   /** @default 10_000 */
   maxEntries?: number | undefined
-  /** Of keys, headers and decoded bodies; a `run` value counts by an estimate. @default 64 MiB */
+  /** Of the memory that entries hold, to within a factor of two. @default 64 MiB */
   maxBytes?: number | undefined
 }
 
@@ -202,13 +217,13 @@ export interface Call {
   /**
    * How many more attempts may follow a retryable failure, after about 250 ms, doubling up to 10 s. Retryable are
    * network errors, timeouts, 408, 429, 500, 502, 503, 504, and whatever an operation with a lane throws.
-   * @default 0
+   * @default the service's, else 0
    */
   retry?: number | undefined
   /**
    * Milliseconds for one attempt, body included; for a transfer, without progress. Time in the queue does not count:
    * for a deadline, pass `AbortSignal.timeout()` as `signal`.
-   * @default 30_000; none for `run` and for a `stream` with no lane
+   * @default the service's, else 30_000; none for `run` and for a `stream` with no lane
    */
   timeout?: number | undefined
   /** Rejects this caller at once with the signal's reason. The work is cancelled when its last caller has left. */
@@ -226,16 +241,16 @@ export interface Verdict {
   pause?: number | undefined
   /** Whether `retry` and `staleIfError` apply. */
   retryable?: boolean | undefined
-  /** Whether `cooldown` applies. @default true, but for refusals and 401s */
+  /** Whether `cooldown` applies. @default true, except for refusals and 401s */
   remember?: boolean | undefined
-  /** Whether to refresh the credentials and send once more. @default true on a 401 */
+  /** Whether to refresh the credentials and go once more. @default true on the 401 of an HTTP call */
   unauthorized?: boolean | undefined
 }
 
 export interface Cached {
   /**
-   * Calls with equal keys share one flight and one entry, if their scope, service and lane are the same too. The URL is
-   * no part of it. Not allowed on a `mutations` lane, or with PUT, PATCH or DELETE.
+   * Calls with equal keys share one flight and one entry, if their scope, service and lane are the same too, and for
+   * HTTP their requests (see {@link Http.match}). Not allowed on a `mutations` lane, or with PUT, PATCH or DELETE.
    */
   key?: Key | undefined
   /** Milliseconds. An entry is served while younger than both its own `ttl` and this call's. @default 0: join only */
@@ -246,7 +261,7 @@ export interface Cached {
   copy?: boolean | undefined
   /** For this many milliseconds past `ttl`, gives the old value at once and refreshes it in the background. @default 0 */
   staleWhileRevalidate?: number | undefined
-  /** For this many milliseconds past `ttl`, gives the old value in place of a retryable failure. @default 0 */
+  /** For this many milliseconds past `ttl`, gives the old value in place of a retryable failure or a pause. @default 0 */
   staleIfError?: number | undefined
   /** For 90 to 100% of this many milliseconds, gives a failure again to the key's calls, with no start. @default 0 */
   cooldown?: number | undefined
@@ -290,17 +305,25 @@ export interface Http {
   body?: string | Uint8Array | URLSearchParams | FormData | Blob | undefined
   /** The most decoded bytes that the reply's body may have. @default 64 MiB for `request`; none for transfers */
   maxBytes?: number | undefined
+  /**
+   * What must be equal for keyed calls to share. With `'request'`: the method, URL, query, body and the call's own
+   * headers, in any order of names and without tracing headers. With `'key'` the key alone, as for signed URLs.
+   * @default 'request'
+   */
+  match?: 'request' | 'key' | undefined
   /** @default 'follow' */
   redirect?: 'follow' | 'error' | undefined
 }
 
 export interface Decoded<T = any> {
   /**
-   * In JSON, an integer beyond 2^53 that fits 64 bits is a `bigint`. Bytes are a `Buffer`.
+   * Bytes are a `Buffer`.
    * @default by `Content-Type`: JSON, a string for `text/*`, else bytes; `undefined` for an empty body
    */
   as?: 'json' | 'text' | 'bytes' | undefined
-  /** Sees each 2xx reply, cached ones too, and gives `data`. If it throws, the reply is a failure and is not cached. */
+  /** What an integer in JSON becomes when it is beyond 2^53 and fits 64 bits. @default 'bigint' */
+  bigIntegers?: 'bigint' | 'string' | 'number' | undefined
+  /** Sees each 2xx reply, cached ones too, and gives `data`. If it throws, this call fails and nothing is cached. */
   decode?: ((reply: Reply<any>) => T | PromiseLike<T>) | undefined
 }
 
@@ -318,36 +341,40 @@ export interface Reply<T> {
   source: 'network' | 'joined' | 'cache' | 'stale'
 }
 
-export interface LeafContext {
-  /** Aborts when the attempt times out or nobody wants it any more. Its slot is held until the operation ends. */
+/** Calls made through it take on the outer call's scope, generation, cancellation and priority. */
+export interface Context {
+  /** Aborts when the attempt times out or nobody wants it any more. It then keeps its slot for 30 s at most. */
   readonly signal: AbortSignal
   /** From 1. */
   readonly attempt: number
-}
-
-/** Calls made through it take on the outer call's scope, generation, cancellation and priority. */
-export interface Context extends LeafContext {
   readonly request: Coordinator['request']
   readonly run: Coordinator['run']
 }
 
-/** Holds a slot, and so may not wait for another: its context has no `request` or `run`. */
-export interface LeafRun<T> extends Call, Cached {
-  operation(context: LeafContext): T | PromiseLike<T>
-}
-
-export interface CompositeRun<T> extends Omit<Call, 'lane'>, Cached {
-  lane?: undefined
+export interface Run<T> extends Omit<Call, 'lane'>, Cached {
+  lane?: string | undefined
+  /** With a `key`, its value must be one that can be read more than once: no `Response`, stream or iterator. */
   operation(context: Context): T | PromiseLike<T>
 }
 
-export type Run<T> = LeafRun<T> | CompositeRun<T>
+/** The part of a context that does not make calls. */
+export type LeafContext = Pick<Context, 'signal' | 'attempt'>
+
+/** A {@link Run} that takes a slot. */
+export interface LeafRun<T> extends Run<T> {
+  lane: string
+}
+
+/** A {@link Run} that takes none. */
+export interface CompositeRun<T> extends Run<T> {
+  lane?: undefined
+}
 
 export interface Batch<Id, T> {
   /** Each member is shared, cached and invalidated as `[...key, id]`. */
   key: Key
   /** @default the account that is signed in when an id is asked for */
-  scope?: string | undefined
+  scope?: string | Account | undefined
   /** Milliseconds, also for ids found absent. @default 0: join only */
   ttl?: number | undefined
   /** Milliseconds for which the ids of a failed load get its error. @default 0 */
@@ -362,16 +389,23 @@ export interface Batch<Id, T> {
 
 export interface BatchLoader<Id, T> {
   get(id: Id, options?: Member): Promise<T | undefined>
-  /** In the order asked, without the absent. */
+  /** In the order asked, without the absent. If one load fails, the others stop unless someone else wants them. */
   getMany(ids: Iterable<Id>, options?: Member): Promise<Map<Id, T>>
+  /** Keeps a value that you have already, for the batch's `ttl`. It replaces the entry, and any load under way. */
+  prime(id: Id, value: T, options?: Pick<Member, 'scope'>): void
 }
 
-export interface Member extends Pick<Call, 'signal' | 'priority'>, Pick<Cached, 'fresh'> {}
+export interface Member extends Pick<Call, 'signal' | 'priority'>, Pick<Cached, 'fresh'> {
+  /** The operation or load that asks, whose scope, cancellation and priority the ids then take on. */
+  context?: Context | undefined
+  /** @default the batch's, else the context's, else the signed-in account */
+  scope?: string | Account | undefined
+}
 
 export interface Download extends Call, Http, Progress {
   /** The file to write, in a folder that exists. One already there is replaced only on success. */
   to: string
-  /** Downloads with equal keys and the same `to` share one flight. Nothing is cached. */
+  /** Downloads with equal keys and requests, and the same `to`, share one flight. Nothing is cached. */
   key?: Key | undefined
 }
 
@@ -381,7 +415,7 @@ export interface Downloaded {
   bytes: number
 }
 
-export interface Stream extends Omit<Call, 'lane'>, Http, Progress {
+export interface Stream extends Omit<Call, 'lane'>, Omit<Http, 'match'>, Progress {
   lane?: string | undefined
 }
 
@@ -399,8 +433,8 @@ export interface Credentials {
   /** Added at each start to calls in the account's scope. A call's own header of the same name wins. */
   headers: Record<string, string>
   /**
-   * Gives new headers in place of the old. It runs once for all the calls that got a 401, which wait up to 90 s and are
-   * then sent once more. Make its own requests through its context. After a failure it is not tried for 2 s.
+   * Gives new headers in place of the old. It runs once for all the calls that got a 401, which are then sent once
+   * more. Make its own requests through its context. It is aborted after 90 s. After it throws it is not tried for 2 s.
    */
   refresh?: ((context: Context) => PromiseLike<Record<string, string>> | Record<string, string>) | undefined
 }
@@ -412,10 +446,7 @@ export interface Account {
   readonly signal: AbortSignal
   /** Replaces the headers for every later start. It does nothing once the generation has ended. */
   update(headers: Record<string, string>): void
-  /**
-   * Starts the refresh or joins the one under way, for hosts whose own client meets a 401, and waits up to 90 s. Await it
-   * outside any lane: the refresh may need the slot.
-   */
+  /** Starts the refresh or joins the one under way, for hosts whose own client meets a 401. */
   refresh(): Promise<void>
 }
 

@@ -1,8 +1,15 @@
 import type * as api from '../index.js'
-import { Account } from './account.js'
-import type { LimitOptions } from './addon.js'
-import { batch } from './batch.js'
-import { findLane, invalidate } from './call-options.js'
+import { Account, readLogin } from './calls/account.js'
+import { batch } from './calls/batch.js'
+import type { Core } from './calls/core.js'
+import { run } from './calls/run.js'
+import { Scopes } from './calls/scopes.js'
+import { closedError, staleAccountError } from './errors.js'
+import { asFetch } from './http/as-fetch.js'
+import { download } from './http/download.js'
+import { request } from './http/request.js'
+import { stream } from './http/stream.js'
+import { findLane } from './options/call.js'
 import {
   checkNumber,
   checkText,
@@ -13,173 +20,159 @@ import {
   requireText,
   wrongType,
 } from './options/check.js'
-import { Clock } from './clock.js'
-import { readLimits, readOptions } from './coordinator-options.js'
-import { Driver } from './driver.js'
-import { closedError, staleAccountError } from './errors.js'
-import { asFetch } from './http/as-fetch.js'
-import { download } from './http/download.js'
-import { request } from './http/request.js'
-import { stream } from './http/stream.js'
-import { writeKey, writeTextPrefix } from './values/key.js'
-import { addon, begin } from './mailbox.js'
-import { writeNames } from './text.js'
-import { run } from './run.js'
+import { readLimits, readOptions } from './options/coordinator.js'
+import { readScope } from './options/scope.js'
+import { Clock } from './seam/clock.js'
+import { Engine } from './seam/engine.js'
+import type { LimitOptions } from './seam/kinds.js'
 
 const TEXT_PREFIX = new OptionNames(['startsWith'])
 const INVALIDATE = new OptionNames(['scope'])
 const CONFIGURE = new OptionNames(['lanes', 'services'])
-// Node has had the symbol since 20.5, and before that compilers fall back on this one.
-const dispose: typeof Symbol.dispose = Symbol.dispose ?? Symbol.for('Symbol.dispose')
 
 /** The public face, documented in index.d.ts. Methods that return a promise reject, and never throw. */
 export class Coordinator implements api.Coordinator {
-  readonly #driver: Driver
-  #account: Account | undefined
-  #isClosed = false
+  readonly #core: Core
+  readonly #scopes = new Scopes<Account>()
 
   constructor(options: api.CoordinatorOptions = {}) {
-    const native = readOptions(options)
-    const services = entriesOf('services', options.services).map(([name, service]): [string, api.Service] => {
-      const { decode, classify, fetch } = service
-      return [name, { decode, classify, fetch }]
-    })
+    const { native, hooksOf } = readOptions(options)
     const clock = options.clock === undefined ? undefined : new Clock(options.clock)
-    this.#driver = new Driver(native, services, clock, { request, run })
+    const scopes = this.#scopes
+    const engine = new Engine(native, clock, () => Account.makeRefresh(scopes.current!))
+    const lanes = new Map(engine.lanes.map((name, index) => [name, index]))
+    const { isDropIn } = native
+    this.#core = {
+      engine,
+      scopes,
+      lanes,
+      hooksOf,
+      contextCalls: { request, run },
+      judgedErrors: new WeakSet(),
+      isDropIn,
+    }
   }
 
-  request<T>(call: api.Request): Promise<api.Reply<T>> {
-    return rejecting(request<T>, this.#driver, call)
+  request<T>(call: api.Request<T>): Promise<api.Reply<T>> {
+    return rejecting(request<T>, this.#core, call)
   }
 
   run<T>(call: api.Run<T>): Promise<T> {
-    // Not through `rejecting`, which a cache hit would notice.
+    // The same as `rejecting`, written out because that one extra call measurably slows a cache hit.
     try {
-      return run(this.#driver, call, undefined)
+      return run(this.#core, call)
     } catch (error) {
       return Promise.reject(error)
     }
   }
 
   download(call: api.Download): Promise<api.Downloaded> {
-    return rejecting(download, this.#driver, call)
+    return rejecting(download, this.#core, call)
   }
 
   stream(call: api.Stream): Promise<api.Streamed> {
-    return rejecting(stream, this.#driver, call)
+    return rejecting(stream, this.#core, call)
   }
 
   batch<Id, T>(options: api.Batch<Id, T>): api.BatchLoader<Id, T> {
-    return batch(this.#driver, options)
+    return batch(this.#core, options)
   }
 
   asFetch(defaults: api.FetchDefaults = {}): typeof fetch {
-    return asFetch(this.#driver, defaults)
+    return asFetch(this.#core, defaults)
   }
 
   get account(): Account | undefined {
-    return this.#account
+    return this.#scopes.current
   }
 
   login(id: string, credentials?: api.Credentials): Account {
-    if (this.#isClosed) throw closedError(false)
-    const account = new Account(this.#driver, id, credentials)
-    this.#changeAccount(account)
-    return account
+    const login = readLogin(id, credentials)
+    if (this.#scopes.isClosed) throw closedError(false)
+    return this.#changeAccount(() => new Account(this.#core, login, this.#core.engine.login(id, login.credentials)))
   }
 
   logout(): void {
-    this.#callWithNames(addon.endScope, undefined, undefined)
-    this.#changeAccount(undefined)
+    this.#changeAccount(() => void this.#core.engine.endScope(undefined))
   }
 
-  endScope(scope: string): void {
-    if (requireText('scope', scope) === this.#account?.id) return this.logout()
-    this.#callWithNames(addon.endScope, scope, undefined)
-    this.#driver.noteEnding(scope, false)
-    this.#driver.drain()
+  endScope(scope: string | api.Account): void {
+    const choice = readScope(scope ?? requireText('scope', scope), this.#core)
+    if (scope === this.account || scope === this.account?.id) return this.logout()
+    // Any other account has ended already.
+    if (typeof choice !== 'string') return
+    this.#core.engine.atOnce(() => {
+      this.#core.engine.endScope(choice)
+      this.#scopes.noteEnd(choice)
+    })
   }
 
-  invalidate(key: api.Key | { startsWith: string }, options: { scope?: string } = {}): void {
+  invalidate(key: api.Key | { startsWith: string }, options: Pick<api.Call, 'scope'> = {}): void {
     INVALIDATE.check('the options of invalidate', options)
-    const scope = checkText('scope', options.scope)
+    const scope = readScope(options.scope, this.#core)
     // Any other object is a bad key, whose fields no message may name.
-    if (!isPlainObject(key) || !('startsWith' in key))
-      return invalidate(this.#driver, () => writeKey('key', key), scope)
+    if (!isPlainObject(key) || !('startsWith' in key)) return this.#core.engine.invalidate({ key }, scope)
     TEXT_PREFIX.check('the key of invalidate', key)
     const { startsWith } = key
     if (typeof startsWith !== 'string') throw wrongType('startsWith', 'a string', kindOf(startsWith))
-    invalidate(this.#driver, () => writeTextPrefix(startsWith), scope)
+    this.#core.engine.invalidate({ startsWith }, scope)
   }
 
   pause(service?: string, duration?: number): void {
-    const millis = checkNumber('duration', duration, 0) ?? Infinity
-    this.#callWithNames((handle) => addon.pause(handle, millis), undefined, checkText('service', service))
-    this.#driver.drain()
+    this.#core.engine.pause(checkText('service', service), checkNumber('duration', duration, 0) ?? Infinity)
   }
 
   resume(service?: string): void {
-    this.#callWithNames(addon.resume, undefined, checkText('service', service))
-    this.#driver.drain()
+    this.#core.engine.resume(checkText('service', service))
   }
 
   configure(limits: api.LimitChanges): void {
     CONFIGURE.check('the limits of configure', limits)
     const lanes = entriesOf('lanes', limits.lanes).map(([name, lane]): [number, LimitOptions] => [
-      findLane(this.#driver, 'a lane to configure', name).index,
+      findLane(this.#core, 'a lane to configure', name),
       readLimits(`lanes.${name}`, lane),
     ])
     const services = entriesOf('services', limits.services).map(([name, service]): [string, LimitOptions] => [
       requireText('the name of a service', name),
       readLimits(`services.${name}`, service),
     ])
-    this.#driver.send(addon.configure, lanes, services)
+    this.#core.engine.configure(lanes, services)
   }
 
   stats(): api.Stats {
-    this.#driver.prepare()
-    const json = this.#driver.call(addon.stats)
-    if (json === undefined) throw this.#driver.crash
-    this.#driver.drain()
-    const stats: api.Stats = JSON.parse(json)
-    // JSON has no Infinity.
-    for (const service of Object.values(stats.services)) service.pausedFor ??= Infinity
-    return stats
+    return this.#core.engine.stats()
   }
 
   close(): void {
-    this.#isClosed = true
-    this.#callWithNames(addon.close, undefined, undefined)
-    this.#changeAccount(undefined)
+    this.#changeAccount(() => {
+      this.#core.engine.close()
+      this.#scopes.noteClose()
+      return undefined
+    })
   }
 
-  declare [Symbol.dispose]: () => void
-  static {
-    Object.defineProperty(this.prototype, dispose, { value: this.prototype.close, writable: true, configurable: true })
+  [Symbol.dispose](): void {
+    this.close()
   }
 
-  #callWithNames(native: (handle: number) => void, scope: string | undefined, service: string | undefined): void {
-    this.#driver.prepare()
-    begin()
-    writeNames(scope, service)
-    this.#driver.call(native)
-  }
-
-  /** Catches up with the engine, which has ended the current generation, before any listener hears of that. */
-  #changeAccount(account: Account | undefined): void {
-    const ended = this.#account
-    this.#account = account
-    this.#driver.scope = account?.id
-    if (account === undefined) this.#driver.makeRefresh = undefined
-    this.#driver.noteEnding(ended?.id, this.#isClosed)
-    this.#driver.drain()
-    if (ended !== undefined) Account.end(ended, this.#isClosed ? closedError(true) : staleAccountError(true))
+  /** `change` has the engine end the current generation. No listener hears of that before the next is in place. */
+  #changeAccount<A extends Account | undefined>(change: () => A): A {
+    const scopes = this.#scopes
+    const [ended, next] = this.#core.engine.atOnce(() => {
+      const next = change()
+      const ended = scopes.current
+      scopes.current = next
+      scopes.noteEnd(ended?.id)
+      return [ended, next] as const
+    })
+    if (ended !== undefined) Account.end(ended, scopes.isClosed ? closedError(true) : staleAccountError(true))
+    return next
   }
 }
 
-function rejecting<O, T>(method: (driver: Driver, options: O) => Promise<T>, driver: Driver, options: O): Promise<T> {
+function rejecting<O, T>(method: (core: Core, options: O) => Promise<T>, core: Core, options: O): Promise<T> {
   try {
-    return method(driver, options)
+    return method(core, options)
   } catch (error) {
     return Promise.reject(error)
   }

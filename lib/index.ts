@@ -1,7 +1,7 @@
 import type * as api from '../index.js'
 import { Coordinator } from './coordinator.js'
 import { CoordinatorError, HttpError } from './errors.js'
-import { mediaPools } from './media-pools.js'
+import { mediaPools } from './options/media-pools.js'
 
 export { Coordinator, CoordinatorError, HttpError, mediaPools }
 

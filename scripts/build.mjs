@@ -14,7 +14,16 @@ const node = (...args) => execFileSync(process.execPath, args, { stdio })
 if (!existsSync('node_modules/@napi-rs/cli')) execSync('npm ci --ignore-scripts --include=dev', { stdio })
 
 if (!process.argv.includes('--js')) {
-  const flags = ['--release', '--platform', '--no-js', '--const-enum', '--dts', 'lib/addon.d.ts', '--output-dir', '.']
+  const flags = [
+    '--release',
+    '--platform',
+    '--no-js',
+    '--const-enum',
+    '--dts',
+    'lib/seam/addon.d.ts',
+    '--output-dir',
+    '.',
+  ]
   node('node_modules/@napi-rs/cli/dist/cli.js', 'build', ...flags)
 }
 
@@ -23,6 +32,11 @@ rmSync('build', { recursive: true, force: true })
 node('node_modules/typescript/bin/tsc')
 const { build } = await import('esbuild')
 const shared = { bundle: true, platform: 'node', target: 'node20', outdir: 'dist', logLevel: 'warning' }
-await build({ ...shared, entryPoints: ['build/index.js'] })
-await build({ ...shared, entryPoints: ['build/arkme.js'], external: ['./index.js'] })
+const shareMainEntry = {
+  name: 'share the main entry',
+  setup: ({ onResolve }) => onResolve({ filter: /^\.\.\/index\.js$/ }, () => ({ path: './index.js', external: true })),
+}
+// Messages name classes, so those keep their names, also through a host's own bundler.
+await build({ ...shared, entryPoints: ['build/index.js'], keepNames: true })
+await build({ ...shared, entryPoints: { arkme: 'build/arkme/index.js' }, plugins: [shareMainEntry] })
 await build({ ...shared, entryPoints: { timeline: 'build/timeline/index.js' } })

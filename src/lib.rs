@@ -1,13 +1,13 @@
 //! The native half of `arkme-coordinator`: [`engine`] decides, [`http`] moves bytes, and [`binding`] converts
-//! between them and JavaScript. All three share [`route`].
+//! between them and JavaScript. All three share [`base_url`].
 
+#[forbid(unsafe_code)]
+mod base_url;
 pub mod binding;
 #[forbid(unsafe_code)]
 mod engine;
 #[forbid(unsafe_code)]
 mod http;
-#[forbid(unsafe_code)]
-mod route;
 
 // Most of what one thread allocates the other frees, which the system's allocators do slowly.
 #[global_allocator]

@@ -63,7 +63,7 @@ jobs:
       - if: runner.os != 'Linux'
         run: |
           npm ci --ignore-scripts
-          npx napi build --release --platform --no-js --dts lib/addon.d.ts --output-dir . --target "$TARGET" -- --locked
+          npx napi build --release --platform --no-js --dts lib/seam/addon.d.ts --output-dir . --target "$TARGET" -- --locked
       - uses: actions/upload-artifact@v4
         with: { name: 'binary-${{ matrix.platform }}', path: '${{ env.BINARY }}', if-no-files-found: error }
 

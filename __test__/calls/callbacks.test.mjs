@@ -154,15 +154,7 @@ test("a getter among a request's options can make a call, and neither is lost", 
     const call = coord.request(
       getter({ lane: 'open', key: name, url: `${server.url}/${name}` }, name, undefined, callBack),
     )
-    // One that is read while the key is in the mailbox is refused, as a getter in a key is.
-    const expected = name === 'ttl' ? /getter/ : new RegExp(`^/${name}$`)
-    assert.match(
-      await call.then(
-        ({ data }) => data[0],
-        ({ message }) => message,
-      ),
-      expected,
-    )
+    assert.deepEqual((await call).data, [`/${name}`])
     assert.deepEqual(new Set(await Promise.all(inner)), new Set(['inner']))
   }
 })

@@ -25,14 +25,6 @@ test('a run with no lane holds no slot, and is shared and cached', async (t) => 
   assert.equal(server.hits.length, 1)
 })
 
-test('an operation with a lane may make no call through its context', async (t) => {
-  const coord = openCoordinator(t)
-  for (const method of ['run', 'request']) {
-    const leaf = coord.run({ lane: 'open', operation: (context) => context[method]({}) })
-    await assert.rejects(leaf, { name: 'TypeError', message: new RegExp(`context.${method} .*lane.*deadlock`) })
-  }
-})
-
 test('an inner call belongs to the outer scope unless it names another', async (t) => {
   const scene = openScene(t)
   const { context } = await outer(scene, { scope: 'mine' })

@@ -88,8 +88,8 @@ test('a timeout bounds one attempt, not the queue, and a run has none of its own
 
 test('an attempt that overruns holds back its retry until it ends, and its late result is dropped', async (t) => {
   const { call, finish, advance, start, started } = openScene(t)
-  const slow = call('slow', { timeout: 100, retry: 1 })
-  await advance(60_000)
+  const slow = call('slow', { timeout: 1_000, retry: 1 })
+  await advance(1_999)
   assert.deepEqual(await started(), ['slow'])
   await finish('slow', 'late')
   await advance(1)

@@ -90,10 +90,11 @@ test("the first caller's retry, timeout and classify govern the flight", async (
   assert.deepEqual([await started(), judges], [['first'], ['first']])
 })
 
-test("the first caller's request is sent, and maxBytes and decode are each caller's own", async (t) => {
+test("with match: 'key' the first caller's request is sent, and maxBytes and decode are each caller's own", async (t) => {
   const server = await serve(t, (hit) => hit.reply({ name: 'a long enough name' }))
   const coord = openCoordinator(t)
-  const read = (path, call) => track(coord.request({ lane: 'open', key: 'k', url: server.url + path, ...call })).done
+  const read = (path, call) =>
+    track(coord.request({ lane: 'open', key: 'k', match: 'key', url: server.url + path, ...call })).done
   const [small, whole, decoded] = await Promise.all([
     read('/first', { maxBytes: 4 }),
     read('/second'),

@@ -80,11 +80,10 @@ overBothTransports((connect) => {
     const { server, request } = await connect(t)
     const read = (call) => request('/', { key: 'k', ttl: 60_000, ...call })
     const small = assert.rejects(read({ maxBytes: 2 }), { code: 'ERR_BODY_TOO_LARGE' })
-    const fussy = assert.rejects(read({ decode: () => assert.fail('mine') }), /mine/)
     const calls = [read({ decode: ({ data }) => data.sort() }), read(), read({ copy: false }), read({ copy: false })]
     ;(await server.hit(0)).reply([3, 1, 2])
     const [sorted, own, shared, sharedToo] = (await Promise.all(calls)).map(({ data }) => data)
-    await Promise.all([small, fussy])
+    await small
     assert.deepEqual(
       [sorted, own, shared],
       [

@@ -110,7 +110,7 @@ overBothTransports((connect) => {
     assert.equal(refreshes.length, 1)
   })
 
-  test('calls wait 90 s for a refresh, holding no slot, and its late result still counts', async (t) => {
+  test('calls wait 90 s for a refresh, holding no slot, and then another can begin', async (t) => {
     const { clock, advance } = fakeTime(t)
     const { coord, request } = await connect(t, wantsNew, { clock })
     const { account, refreshes } = login(coord)
@@ -122,10 +122,10 @@ overBothTransports((connect) => {
     await advance(1)
     assert.equal((await call.done).error.code, 'ERR_TIMEOUT')
     const joined = account.refresh()
-    refreshes[0].resolve(renew())
+    await until(() => refreshes.length === 2)
+    refreshes[1].resolve(renew())
     await joined
     await request('/')
-    assert.equal(refreshes.length, 1)
   })
 
   test("a refresh that ends after its generation never reaches the next user's calls", async (t) => {

@@ -1,9 +1,10 @@
 import type * as api from '../../index.js'
-import { Flag, Form } from '../addon.js'
-import { postCall } from '../call-options.js'
-import { checkChoice, checkSignal, OptionNames } from '../options/check.js'
-import type { Driver } from '../driver.js'
+import type { Core } from '../calls/core.js'
 import { CoordinatorError, HttpError } from '../errors.js'
+import { readCall } from '../options/call.js'
+import { checkChoice, checkSignal, OptionNames } from '../options/check.js'
+import { readHttpCall } from '../options/http.js'
+import { Flag, Form } from '../seam/kinds.js'
 import { bodyFrom } from './body.js'
 import { redirectedTo, replyHeaders, statusTextOf } from './headers.js'
 import { failedReplies, openStream } from './stream.js'
@@ -12,11 +13,11 @@ const DEFAULTS = new OptionNames(['lane', 'service', 'scope', 'priority'])
 const REDIRECTS = ['follow', 'error', 'manual']
 const BODILESS_STATUSES = [101, 103, 204, 205, 304]
 
-export function asFetch(driver: Driver, given: api.FetchDefaults): typeof fetch {
+export function asFetch(core: Core, given: api.FetchDefaults): typeof fetch {
   DEFAULTS.check('the defaults of asFetch', given)
   const { lane, service, scope, priority } = given
-  // Posted and never submitted, so that a bad default shows here and not on first use.
-  postCall(driver, { lane, service, scope, priority }, Form.Fetch, 0, Infinity, undefined)
+  // Read now, so that a bad default shows here and not on first use.
+  const { scope: choice } = readCall(core, { lane, service, scope, priority }, Form.Fetch, 0, undefined, undefined)
   // An SDK retries by itself, and a retry made after a login must not go out as the next user.
   const credentials = typeof scope === 'object' ? 0 : Flag.NoCredentials
 
@@ -32,9 +33,9 @@ export function asFetch(driver: Driver, given: api.FetchDefaults): typeof fetch 
     let body: unknown = init?.body ?? base?.body ?? undefined
     if (body !== undefined && bodyFrom(body) === undefined) {
       // A stream can be read only once, and a refresh or a redirect may need the body again.
-      const { mark, scope: current } = driver
+      const [epoch, name] = [core.scopes.epoch, core.scopes.nameOf({ scope: choice, outer: undefined })]
       body = await readWhole(body as ReadableStream, checkSignal(signal))
-      const ended = mark.errorSince(typeof scope === 'object' ? scope.id : (scope ?? current), false)
+      const ended = epoch.errorSince(name, false)
       if (ended !== undefined) throw ended
     }
 
@@ -44,13 +45,8 @@ export function asFetch(driver: Driver, given: api.FetchDefaults): typeof fetch 
     }
     const options = { lane, service, scope, priority, url, method, headers, signal, redirect, body } as api.Stream
     try {
-      return await openStream(
-        driver,
-        options,
-        Form.Fetch,
-        credentials | (mode === 'manual' ? Flag.RedirectManual : 0),
-        present,
-      )
+      const flags = credentials | (mode === 'manual' ? Flag.RedirectManual : 0)
+      return await openStream(readHttpCall(core, options, Form.Fetch, flags), present)
     } catch (error) {
       const failed = error instanceof HttpError && failedReplies.get(error)
       if (!failed) throw error

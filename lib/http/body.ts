@@ -41,23 +41,34 @@ export function bodyFrom(body: unknown): Body | undefined {
   }
   // By tag, so that the FormData of the undici package counts too.
   const tag = (body as { [Symbol.toStringTag]?: string })[Symbol.toStringTag]
-  const upload = tag === 'FormData' ? multipart(body as FormData) : body instanceof Blob ? body : undefined
-  return upload && { upload, type: upload.type || undefined }
+  if (tag === 'FormData') return multipart(body as FormData)
+  return body instanceof Blob ? { upload: body, type: body.type || undefined } : undefined
 }
 
 /**
- * The HTML standard's multipart/form-data, as a Blob that refers to the files without reading them. `Response` can
+ * The HTML standard's multipart/form-data, which refers to the files without reading them. `Response` can
  * encode a form, but gives neither its length nor a second reading of it.
  */
-function multipart(form: FormData): Blob {
-  const boundary = `arkme-${crypto.randomUUID()}`
+function multipart(form: FormData): Body {
+  const fields = [...form]
+  const hasFiles = fields.some(([, value]) => typeof value !== 'string')
+  const boundary = `arkme-${hasFiles ? crypto.randomUUID() : digestOf(JSON.stringify(fields))}`
   const crlf = (text: string) => text.replace(/\r\n|\r|\n/g, '\r\n')
   const quote = (text: string) => `"${text.replace(/["\r\n]/g, encodeURIComponent)}"`
-  const parts = [...form].flatMap(([name, value]) => {
+  const parts = fields.flatMap(([name, value]) => {
     const start = `--${boundary}\r\nContent-Disposition: form-data; name=${quote(crlf(name))}`
     if (typeof value === 'string') return [`${start}\r\n\r\n${crlf(value)}\r\n`]
     const type = value.type || 'application/octet-stream'
     return [`${start}; filename=${quote(value.name)}\r\nContent-Type: ${type}\r\n\r\n`, value, '\r\n']
   })
-  return new Blob([...parts, `--${boundary}--\r\n`], { type: `multipart/form-data; boundary=${boundary}` })
+  parts.push(`--${boundary}--\r\n`)
+  const type = `multipart/form-data; boundary=${boundary}`
+  return hasFiles ? { upload: new Blob(parts, { type }), type } : { content: parts.join(''), type }
+}
+
+/** Equal forms then have equal bytes, and can share a flight. No text can hold its own digest. */
+function digestOf(text: string): string {
+  // Loaded late: it takes milliseconds, and most hosts never need it.
+  const { createHash } = require('node:crypto') as typeof import('node:crypto')
+  return createHash('sha256').update(text).digest('hex').slice(0, 48)
 }

@@ -1,121 +1,140 @@
 import { AsyncResource } from 'node:async_hooks'
 import type * as api from '../../index.js'
-import { type CauseKind, EventKind, FailureKind, Slot, SourceKind } from '../addon.js'
+import { Call } from '../calls/call.js'
+import { Flight } from '../calls/flight.js'
 import { CoordinatorError, HttpError } from '../errors.js'
-import { Flight } from '../flight.js'
-import { addon, NONE, numbers } from '../mailbox.js'
-import { HostSide } from './host-side.js'
+import { BIG_INTEGERS } from '../options/call.js'
+import type { HttpCallTerms } from '../options/http.js'
+import { CauseKind, EventKind, type FailureFacts, SourceKind } from '../seam/kinds.js'
+import type { Caller, ExchangeEvent, ReplyEvent } from '../seam/terms.js'
+import { ChunkSender, chunksOf } from './chunks.js'
 import { Payload } from './payload.js'
 import { Reply } from './reply.js'
-import type { Submitted } from './submit.js'
+import { ServiceFetch } from './service-fetch.js'
 
-const CODES = {
-  [FailureKind.Network]: 'ERR_NETWORK',
-  [FailureKind.BodyTooLarge]: 'ERR_BODY_TOO_LARGE',
-  [FailureKind.Decode]: 'ERR_DECODE',
-  [FailureKind.Redirect]: 'ERR_REDIRECT',
-  [FailureKind.File]: 'ERR_FILE',
-  [FailureKind.Internal]: 'ERR_INTERNAL',
-} satisfies Record<FailureKind, api.ErrorCode>
+/** A caller that its exchange keeps a list of. */
+export class ExchangeCall extends Call {
+  exchange: { leave(caller: ExchangeCall, source: SourceKind | undefined): void } | undefined
 
-/** A flight whose work the I/O thread does. Subclasses take the successes; failures are the same for all. */
-export abstract class Exchange extends Flight {
-  /** Counts the attempts that have ended, which tells a late answer from one that is awaited. */
-  protected endedAttempts = 0
+  override conclude(source: SourceKind | undefined, outcome: unknown): void {
+    super.conclude(source, outcome)
+    this.exchange?.leave(this, source)
+    this.exchange = undefined
+  }
+}
+
+/** A flight whose work is an HTTP request. Subclasses take the successes; failures are the same for all. */
+export abstract class Exchange<C extends ExchangeCall> extends Flight {
   readonly #fetch: api.Service['fetch']
+  readonly #bigIntegers: api.Decoded['bigIntegers']
   readonly #upload: Blob | undefined
   readonly #isKeyed: boolean
-  #hostSide: HostSide | undefined
+  #firstCaller: C | undefined
+  #joiners: Set<C> | undefined
+  // Of the running attempt.
+  #serviceFetch: ServiceFetch | undefined
+  #sending: { upload: number; chunks: ChunkSender } | undefined
 
-  constructor({ driver, label, classify, fetch, upload, isKeyed }: Submitted) {
-    super(driver, (classify ?? fetch) && new AsyncResource('arkme.request'), label, classify)
-    this.#fetch = fetch
-    this.#upload = upload
-    this.#isKeyed = isKeyed
+  constructor(terms: HttpCallTerms, service: number, firstCaller: C) {
+    const hooks = terms.core.hooksOf(service)
+    super(terms.core, terms.label, terms.classify ?? hooks.classify)
+    this.#fetch = hooks.fetch
+    this.#bigIntegers = terms.http.bigIntegers < 0 ? hooks.bigIntegers : BIG_INTEGERS[terms.http.bigIntegers]
+    this.#upload = terms.detail.upload
+    this.#isKeyed = terms.key !== undefined
+    this.#firstCaller = firstCaller
+    firstCaller.exchange = this
   }
 
-  override receive(event: EventKind): void {
-    switch (event) {
-      case EventKind.Reply: {
-        const payload = this.#takePayload()
-        return payload.status >= 200 && payload.status < 300
-          ? this.receiveReply(payload)
-          : this.fail(this.errorOf(payload))
-      }
+  override open(): void {
+    if ((this.classify ?? this.#fetch) !== undefined) this.resource = new AsyncResource('arkme.request')
+  }
+
+  override join(caller: Caller): void {
+    ;(this.#joiners ??= new Set()).add(caller as C)
+    ;(caller as C).exchange = this
+  }
+
+  leave(caller: ExchangeCall, _source: SourceKind | undefined): void {
+    if (caller === this.#firstCaller) this.#firstCaller = undefined
+    else this.#joiners?.delete(caller as C)
+  }
+
+  /** In the order of their coming. */
+  protected callers(): C[] {
+    const first = this.#firstCaller === undefined ? [] : [this.#firstCaller]
+    return this.#joiners === undefined ? first : [...first, ...this.#joiners]
+  }
+
+  override receive(event: ExchangeEvent): void {
+    switch (event.kind) {
+      case EventKind.Reply:
+        return this.fail(this.errorOf(event), { cause: CauseKind.Reply })
       case EventKind.Failed:
-        return this.fail(this.#takeError())
-      case EventKind.Fetch: {
-        const head = this.driver.call(addon.takeHead)!
-        const body = (this.driver.call(addon.takeBody) as Buffer | undefined) ?? this.#upload
-        return void this.#host().fetch(this.resource!, this.#fetch!, head, body)
-      }
+        return this.fail(event.error)
+      case EventKind.Fetch:
+        this.#serviceFetch ??= new ServiceFetch(this)
+        return void this.#serviceFetch.send(this.resource!, this.#fetch!, event.head, event.body ?? this.#upload)
+      case EventKind.ReplyChunkWanted:
+        return this.#serviceFetch?.sendChunk()
+      case EventKind.UploadChunkWanted:
+        return this.#sendUploadChunk(event.upload)
       case EventKind.NodeRootsWanted: {
         // Loaded late: it takes milliseconds, and most hosts never need it.
         const { rootCertificates } = require('node:tls') as typeof import('node:tls')
-        return void this.driver.call(addon.answerNodeRoots, this.id, rootCertificates.join('\n'))
+        return this.core.engine.answerNodeRoots(this, rootCertificates.join('\n'))
       }
-      case EventKind.FirstUploadChunkWanted:
-        this.#host().beginUpload(this.#upload!)
-        return void this.#host().sendChunk()
-      case EventKind.UploadChunkWanted:
-      case EventKind.ReplyChunkWanted:
-        return void this.#host().sendChunk()
     }
   }
 
-  protected receiveReply(_payload: Payload): void {}
-
-  protected errorOf(payload: Payload): HttpError {
-    const reply = new Reply(payload.explain(), payload.status, payload.head, SourceKind.Network)
-    return new HttpError(Object.assign(reply, { retryAfter: payload.retryAfter }))
+  protected payloadOf({ status, size, retryAfter, head, content: kind, body }: ReplyEvent): Payload {
+    return new Payload({
+      status,
+      size,
+      retryAfter,
+      head,
+      kind,
+      body,
+      isShared: this.#isKeyed,
+      bigIntegers: this.#bigIntegers,
+    })
   }
 
-  override fail(error: unknown, cause?: CauseKind): void {
-    this.#endAttempt(error)
-    super.fail(error, cause)
+  protected errorOf(event: ReplyEvent): HttpError {
+    const reply = new Reply(this.payloadOf(event).explain(), event.status, event.head, SourceKind.Network)
+    return new HttpError(Object.assign(reply, { retryAfter: event.retryAfter }))
+  }
+
+  override fail(error: unknown, known?: Partial<FailureFacts>, outcome?: unknown): void {
+    if (error instanceof CoordinatorError) this.core.judgedErrors.add(error)
+    this.endAttempt(error)
+    super.fail(error, known, outcome)
   }
 
   override stop(reason: unknown): void {
-    this.#endAttempt(reason)
+    this.endAttempt(reason)
   }
 
   override release(): void {
-    super.release()
-    this.#endAttempt(undefined)
+    this.endAttempt(undefined)
   }
 
-  #endAttempt(reason: unknown): void {
-    this.endedAttempts++
-    this.#hostSide?.end(reason)
-    this.#hostSide = undefined
+  /** It runs none of the host's code. */
+  protected endAttempt(reason: unknown): void {
+    this.#serviceFetch?.end(reason)
+    this.#sending?.chunks.stop()
+    this.#serviceFetch = this.#sending = undefined
   }
 
-  #host(): HostSide {
-    return (this.#hostSide ??= new HostSide(this))
-  }
-
-  #takePayload(): Payload {
-    return new Payload({
-      status: numbers[Slot.Status]! | 0,
-      size: numbers[Slot.Size]!,
-      retryAfter: numbers[Slot.RetryAfter] === NONE ? undefined : numbers[Slot.RetryAfter],
-      kind: numbers[Slot.Content]! | 0,
-      head: this.driver.call(addon.takeHead) ?? '',
-      body: this.driver.call(addon.takeBody),
-      isShared: this.#isKeyed,
-    })
-  }
-
-  #takeError(): CoordinatorError {
-    const code = CODES[numbers[Slot.Failure] as FailureKind]
-    const sent = numbers[Slot.Sent] === 1
-    const message = this.driver.takeText()
-    const systemCode = this.driver.takeText()
-    if (systemCode === '') return new CoordinatorError(code, message, { sent })
-    return new CoordinatorError(code, message, {
-      sent,
-      cause: Object.assign(new Error(systemCode), { code: systemCode }),
-    })
+  /** A redirect or a new connection starts the upload over, under a new number. */
+  #sendUploadChunk(upload: number): void {
+    if (this.#sending?.upload !== upload) {
+      this.#sending?.chunks.stop()
+      const onError = (cause: unknown) =>
+        this.fail(new CoordinatorError('ERR_FILE', 'the body cannot be read; has its file changed?', { cause }))
+      this.#sending = { upload, chunks: new ChunkSender(this, chunksOf(this.#upload!), onError) }
+    }
+    void this.#sending.chunks.sendNext()
   }
 }
 

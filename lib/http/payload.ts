@@ -1,9 +1,8 @@
-import { ContentKind } from '../addon.js'
+import { ContentKind } from '../seam/kinds.js'
 import { SIMPLE } from '../values/copy.js'
 import { measureParsed } from '../values/measure.js'
 import { Original } from '../values/shared-value.js'
 import { ARRAY_BUFFER_BYTES, stringBytes, VIEW_BYTES } from '../values/sizes.js'
-import { redirectedTo } from './headers.js'
 import { type BigIntegers, parseMarked, unmark } from './json.js'
 
 export interface PayloadParts {
@@ -11,7 +10,7 @@ export interface PayloadParts {
   /** The decoded bytes of the body. */
   size: number
   retryAfter?: number | undefined
-  /** The URL that the request was redirected to, if any, and then header names and values, each on a line. */
+  /** As {@link replyHeaders} reads it. */
   head: string
   kind: ContentKind
   /** A string for text and JSON, a `Buffer` for bytes, and `undefined` when empty. */
@@ -24,8 +23,6 @@ export interface PayloadParts {
 
 /** What a payload takes, without its head and body. */
 const PAYLOAD_BYTES = 160
-/** These describe the bytes of a body, and a 304 has none. */
-const FRAMING_HEADERS = ['content-length', 'content-encoding', 'transfer-encoding']
 const settled = Promise.resolve()
 
 /** A whole reply, from which each caller gets its own `data`. */
@@ -126,10 +123,10 @@ function isJson(kind: ContentKind): boolean {
 
 /** The binding writes every name in lower case. */
 function mergeHeads(stored: string, latest: string): string {
-  const updates = headerPairsOf(latest).filter(([name]) => !FRAMING_HEADERS.includes(name))
+  const updates = headerPairsOf(latest)
   const replaced = new Set(updates.map(([name]) => name))
   const kept = headerPairsOf(stored).filter(([name]) => !replaced.has(name))
-  return [redirectedTo(stored), ...kept.flat(), ...updates.flat()].join('\n')
+  return [stored.split('\n', 1)[0], ...kept.flat(), ...updates.flat()].join('\n')
 }
 
 function headerPairsOf(head: string): [name: string, value: string][] {

@@ -1,5 +1,5 @@
 import type * as api from '../../index.js'
-import type { SourceKind } from '../addon.js'
+import type { SourceKind } from '../seam/kinds.js'
 import { replyHeaders } from './headers.js'
 
 const SOURCES = ['network', 'joined', 'cache', 'stale'] as const

@@ -1,17 +1,16 @@
 import type * as api from '../../index.js'
-import { EventKind, Flag, Form, Slot } from '../addon.js'
-import { CALL_OPTIONS } from '../call-options.js'
-import { checkFunction, OptionNames } from '../options/check.js'
-import type { Driver } from '../driver.js'
+import type { Core } from '../calls/core.js'
+import { abort } from '../calls/signals.js'
 import type { HttpError } from '../errors.js'
-import { addon, NONE, numbers } from '../mailbox.js'
-import { abort } from '../signals.js'
+import { CALL_OPTIONS } from '../options/call.js'
+import { OptionNames } from '../options/check.js'
+import { HTTP_OPTIONS, type HttpCallTerms, readHttpCall } from '../options/http.js'
+import { EventKind, Form, NONE } from '../seam/kinds.js'
+import type { ExchangeEvent, ReplyEvent } from '../seam/terms.js'
 import { replyHeaders } from './headers.js'
-import type { Payload } from './payload.js'
-import { DEFAULT_TIMEOUT, HTTP_OPTIONS, type Submitted, submitHttp } from './submit.js'
 import { Transfer, TransferCall } from './transfer.js'
 
-const OPTIONS = new OptionNames([...CALL_OPTIONS, ...HTTP_OPTIONS, 'onProgress'])
+const OPTIONS = new OptionNames([...CALL_OPTIONS, ...HTTP_OPTIONS, 'onProgress'], 'stream({ lane, url })')
 
 type Controller = ReadableStreamDefaultController<Uint8Array>
 
@@ -21,32 +20,19 @@ type Present<T> = (status: number, head: string, body: ReadableStream<Uint8Array
 /** The head and bytes behind each `HttpError` of a `Form.Fetch`. */
 export const failedReplies = new WeakMap<object, { head: string; bytes: Uint8Array | undefined }>()
 
-/** A body that was dropped unread would otherwise keep its slot and its socket for good. */
+/** A body that was dropped unread would otherwise keep its socket for good. */
 const dropped = new FinalizationRegistry<StreamCall>((call) => call.cancel(undefined))
 
-export function stream(driver: Driver, options: api.Stream): Promise<api.Streamed> {
+export function stream(core: Core, options: api.Stream): Promise<api.Streamed> {
   OPTIONS.check('the options of stream', options)
-  const flags = checkFunction('onProgress', options.onProgress) === undefined ? 0 : Flag.Progress
-  return openStream(driver, options, Form.Stream, flags, present)
+  return openStream(readHttpCall(core, options, Form.Stream, 0), present)
 }
 
 const present: Present<api.Streamed> = (status, head, body) => ({ status, headers: replyHeaders(head), body })
 
-export function openStream<T>(
-  driver: Driver,
-  options: api.Stream,
-  form: Form,
-  flags: number,
-  as: Present<T>,
-): Promise<T> {
-  const timeout = options.lane === undefined ? Infinity : DEFAULT_TIMEOUT
-  return submitHttp(
-    driver,
-    options,
-    { form, flags, timeout, maxBytes: Infinity, needsLane: false, isTransfer: true },
-    StreamCall,
-    (submitted, call) => new Stream(submitted, call, as),
-  )
+export function openStream<T>(terms: HttpCallTerms, as: Present<T>): Promise<T> {
+  const work = (_: unknown, service: number, caller: StreamCall) => new Stream(terms, service, caller, as)
+  return terms.core.engine.submit(terms, { caller: () => new StreamCall(terms), work }) as Promise<T>
 }
 
 /** Its promise resolves at the headers, but it goes on waiting on its flight, for the body's sake. */
@@ -60,7 +46,7 @@ class StreamCall extends TransferCall {
   #failure: { error: unknown } | undefined
   #isFinished = false
 
-  open(read: () => Uint8Array | undefined, present: (body: ReadableStream<Uint8Array>) => unknown): void {
+  begin(read: () => Uint8Array | undefined, present: (body: ReadableStream<Uint8Array>) => unknown): void {
     this.#read = read
     const body = new ReadableStream<Uint8Array>(
       {
@@ -139,46 +125,33 @@ class Stream extends Transfer {
   readonly #call: StreamCall
   readonly #present: Present<unknown>
 
-  constructor(submitted: Submitted, call: StreamCall, present: Present<unknown>) {
-    super(submitted, call)
+  constructor(terms: HttpCallTerms, service: number, call: StreamCall, present: Present<unknown>) {
+    super(terms, service, call)
     this.#call = call
     this.#present = present
   }
 
-  override receive(event: EventKind): void {
-    switch (event) {
-      case EventKind.Opened: {
-        const status = numbers[Slot.Status]! | 0
-        const head = this.driver.call(addon.takeHead) ?? ''
-        return this.#call.open(this.#read, (body) => this.#present(status, head, body))
-      }
+  override receive(event: ExchangeEvent): void {
+    switch (event.kind) {
+      case EventKind.Opened:
+        return this.#call.begin(
+          () => this.core.engine.read(this),
+          (body) => this.#present(event.status, event.head, body),
+        )
       case EventKind.Readable:
         return this.#call.feed()
       case EventKind.Transferred:
-        this.#call.rest = this.#takeBytes()
+        this.#call.rest = event.unread
         return this.succeed(undefined, 0)
       case EventKind.Failed:
-        this.#call.rest = this.#takeBytes()
+        this.#call.rest = event.unread
     }
     super.receive(event)
   }
 
-  protected override errorOf(payload: Payload): HttpError {
-    const error = super.errorOf(payload)
-    failedReplies.set(error, { head: payload.head, bytes: this.#takeBytes() })
+  protected override errorOf(event: ReplyEvent): HttpError {
+    const error = super.errorOf(event)
+    failedReplies.set(error, { head: event.head, bytes: event.bytes })
     return error
-  }
-
-  readonly #read = (): Uint8Array | undefined => {
-    this.driver.prepare()
-    this.driver.call(addon.read, this.id)
-    const chunk = this.#takeBytes()
-    this.driver.drain()
-    return chunk
-  }
-
-  #takeBytes(): Uint8Array | undefined {
-    const bytes = this.driver.call(addon.takeBody) as Buffer | undefined
-    return bytes && new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length)
   }
 }

@@ -1,21 +1,25 @@
 import { AsyncResource } from 'node:async_hooks'
 import type * as api from '../../index.js'
-import { EventKind, Slot } from '../addon.js'
-import { Call } from '../call.js'
+import { abort } from '../calls/signals.js'
 import { hookError } from '../errors.js'
-import { NONE, numbers } from '../mailbox.js'
-import { abort } from '../signals.js'
-import { Exchange } from './exchange.js'
-import type { Submitted } from './submit.js'
+import type { HttpCallTerms } from '../options/http.js'
+import { EventKind, NONE } from '../seam/kinds.js'
+import type { ExchangeEvent } from '../seam/terms.js'
+import { Exchange, ExchangeCall } from './exchange.js'
 
 /** The caller of a download or a stream. */
-export class TransferCall extends Call {
-  readonly #onProgress: api.Progress['onProgress']
+export class TransferCall extends ExchangeCall {
+  #onProgress: api.Progress['onProgress']
   #reported = NONE
 
-  constructor({ driver, scope, signal, onProgress }: Submitted) {
-    super(driver, scope, signal)
-    this.#onProgress = onProgress && AsyncResource.bind(onProgress)
+  constructor(terms: HttpCallTerms) {
+    super(terms)
+    this.#onProgress = terms.detail.onProgress
+  }
+
+  override open(): unknown {
+    this.#onProgress &&= AsyncResource.bind(this.#onProgress)
+    return super.open()
   }
 
   progress(received: number, total: number | undefined): void {
@@ -32,22 +36,13 @@ export class TransferCall extends Call {
 }
 
 /** The flight of a download or a stream, which tells each of its callers how far it has come. */
-export abstract class Transfer extends Exchange {
-  readonly #callers: TransferCall[]
-
-  constructor(submitted: Submitted, firstCaller: TransferCall) {
-    super(submitted)
-    this.#callers = [firstCaller]
+export abstract class Transfer extends Exchange<TransferCall> {
+  override receive(event: ExchangeEvent): void {
+    if (event.kind !== EventKind.Progress) return super.receive(event)
+    for (const caller of this.callers()) caller.progress(event.received, event.total)
   }
 
-  override join(call: Call): void {
-    this.#callers.push(call as TransferCall)
-  }
-
-  override receive(event: EventKind): void {
-    if (event !== EventKind.Progress) return super.receive(event)
-    const received = numbers[Slot.Size]!
-    const total = numbers[Slot.Total] === NONE ? undefined : numbers[Slot.Total]
-    for (const caller of this.#callers) caller.progress(received, total)
+  protected override explainTimeout(): string {
+    return 'the transfer was idle for as long as its timeout: no byte came or went in that time'
   }
 }

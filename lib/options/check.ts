@@ -93,24 +93,37 @@ export function entriesOf<T>(name: string, value: Record<string, T> | undefined)
 /** The options that one method or one nested object has. */
 export class OptionNames {
   readonly #known: Set<string>
-  /** The name last found good at each place: a call site repeats itself, and comparing beats looking up. */
+  /** The name last seen at each position. A call site repeats itself, and comparing is faster than looking up. */
   readonly #recent: string[] = []
 
-  constructor(names: readonly string[]) {
+  readonly #usage: string | undefined
+
+  /** `usage` shows the right form to those who pass a URL or a function, as other libraries take them. */
+  constructor(names: readonly string[], usage?: string) {
+    this.#usage = usage
     this.#known = new Set(names)
   }
 
   check(owner: string, options: unknown): void {
     if (typeof options !== 'object' || options === null || Array.isArray(options)) {
-      throw wrongType(owner, 'an object', kindOf(options))
+      throw this.#wrongForm(owner, options)
     }
     let place = 0
     for (const name in options) {
       if (name === this.#recent[place]) place++
       else if (this.#known.has(name)) this.#recent[place++] = name
       else if ((options as Fields)[name] !== undefined) {
+        if (Symbol.toStringTag in options) throw this.#wrongForm(owner, options)
         throw new TypeError(`unknown option ${show(name)} in ${owner}; allowed: ${[...this.#known].join(', ')}`)
       }
     }
+  }
+
+  #wrongForm(owner: string, options: unknown): TypeError {
+    return wrongType(
+      owner,
+      this.#usage === undefined ? 'an object' : `one object, as in ${this.#usage}`,
+      kindOf(options),
+    )
   }
 }

@@ -1,7 +1,7 @@
 // Copies data and passes everything else as it is. `structuredClone` is ten times slower, throws on a function, turns
 // an instance into a plain object and drops symbols and hidden properties.
 
-import { SourceKind } from '../addon.js'
+import { SourceKind } from '../seam/kinds.js'
 import { LAZY_HEADERS, lazyHeaders, Reply } from '../http/reply.js'
 import type { Fields } from '../options/check.js'
 import type { Extras } from './extras.js'

@@ -7,11 +7,10 @@ use std::rc::Rc;
 
 use slab::Slab;
 
+use super::bridge::Bridge;
 use super::clock::Clock;
-use super::exchanges::Exchanges;
-use super::host::Host;
-use crate::engine::{Engine, Time};
-use crate::http::{Content, Services};
+use crate::engine::{Engine, FlightId, Time};
+use crate::http::{Content, Exchanges, Services};
 
 thread_local! {
     // Never dropped: at exit that would come after Node has gone. It frees its memory whenever it empties.
@@ -19,29 +18,33 @@ thread_local! {
 }
 
 pub struct Coordinator {
-    pub host: Rc<Host>,
+    pub bridge: Rc<Bridge>,
     pub engine: Engine,
-    pub clock: Clock,
     pub services: Services,
     pub exchanges: Exchanges,
-    pub parcels: Parcels,
-    /// When the batch of reports that lib/ is working through was taken. Until it is done, they start nothing.
+    pub outbox: Outbox,
+    /// When the batch of events that lib/ is working through was taken. Until it is done, reports start nothing.
     pub collected_at: Option<Time>,
-    pub is_pending: bool,
+    clock: Clock,
+    is_pending: bool,
 }
 
 /// What does not fit the mailbox, and lib/ fetches with a call of its own.
 #[derive(Default)]
-pub struct Parcels {
+pub struct Outbox {
     pub texts: VecDeque<String>,
     pub head: Vec<u8>,
     pub bodies: VecDeque<Content>,
 }
 
 /// Held by the JavaScript coordinator, so that the native one goes when that is collected.
-pub struct Registration(pub u32);
+pub struct Registration(u32);
 
 impl Registration {
+    pub fn handle(&self) -> u32 {
+        self.0
+    }
+
     pub fn new(make: impl FnOnce(u32) -> Coordinator) -> Self {
         COORDINATORS.with(|table| {
             let mut table = table.borrow_mut();
@@ -71,27 +74,59 @@ pub fn with<T>(handle: u32, action: impl FnOnce(&mut Coordinator) -> T) -> T {
     COORDINATORS.with(|table| action(&mut table.borrow_mut()[handle as usize]))
 }
 
-/// Gives the engine an input, and posts all that follows from it.
+/// For all that changes anything. `None` means that nothing was done, as the stack may be too deep.
 #[inline]
-pub fn drive<T>(handle: u32, input: impl FnOnce(&mut Coordinator, Time) -> T) -> T {
+pub fn input<T>(handle: u32, step: impl FnOnce(&mut Coordinator, Time) -> T) -> Option<T> {
     with(handle, |coordinator| {
-        let now = coordinator.clock.read(&coordinator.host.mailbox);
-        let output = input(coordinator, now);
+        let now = coordinator.bridge.has_stack_room().then(|| coordinator.now())?;
+        Some(step(coordinator, now))
+    })
+}
+
+/// An [`input`], after which it posts all that follows from it.
+#[inline]
+pub fn drive<T>(handle: u32, step: impl FnOnce(&mut Coordinator, Time) -> T) -> Option<T> {
+    input(handle, |coordinator, now| {
+        let output = step(coordinator, now);
         coordinator.follow_up(now);
         output
     })
 }
 
-pub fn abandon_all(host: &Rc<Host>) {
+pub fn abandon_all(bridge: &Rc<Bridge>) {
     COORDINATORS.with(|table| {
         let Ok(mut table) = table.try_borrow_mut() else { return };
-        for (_, coordinator) in table.iter_mut().filter(|(_, coordinator)| Rc::ptr_eq(&coordinator.host, host)) {
+        for (_, coordinator) in table.iter_mut().filter(|(_, coordinator)| Rc::ptr_eq(&coordinator.bridge, bridge)) {
             coordinator.abandon();
         }
     });
 }
 
 impl Coordinator {
+    pub fn new(bridge: Rc<Bridge>, engine: Engine, clock: Clock, services: Services, exchanges: Exchanges) -> Self {
+        Self {
+            bridge,
+            engine,
+            services,
+            exchanges,
+            outbox: Outbox::default(),
+            collected_at: None,
+            clock,
+            is_pending: false,
+        }
+    }
+
+    #[inline]
+    pub fn now(&mut self) -> Time {
+        self.clock.read(&self.bridge.mailbox)
+    }
+
+    /// lib/ knows a flight by its index, and forgets that when the flight is released.
+    #[inline]
+    pub fn flight(&self, index: u32) -> Option<FlightId> {
+        self.engine.flights().table().at(index)
+    }
+
     /// Lets go of sockets, files and Node without asking the engine, which may be in no state to answer.
     pub fn abandon(&mut self) {
         self.exchanges.clear();
@@ -100,7 +135,7 @@ impl Coordinator {
 
     pub fn set_pending(&mut self, is_pending: bool) {
         if std::mem::replace(&mut self.is_pending, is_pending) != is_pending {
-            self.host.count_pending(is_pending);
+            self.bridge.count_pending(is_pending);
         }
     }
 }

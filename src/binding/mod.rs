@@ -1,22 +1,19 @@
-//! Converts between JavaScript and the engine, and carries the engine's actions to the I/O thread.
+//! Converts between JavaScript and the engine, and carries the engine's actions to the HTTP part.
 //!
-//! A call across N-API costs more with each argument, and a class method or an `External` several times what a
-//! plain function does. So a coordinator is known by a number, and the arguments and results of frequent calls
-//! pass through the [`mailbox`]. Nothing here calls into JavaScript, so no call can arrive inside another.
+//! A coordinator is known by a number. Nothing here calls into JavaScript, so no call can arrive inside another.
 
-pub mod account;
-pub mod actions;
 mod clock;
-pub mod control;
 mod coordinator;
+pub mod wire;
+
+// The exports.
+pub mod actions;
+pub mod bridge;
+pub mod calls;
+pub mod commands;
 pub mod events;
-mod exchanges;
-pub mod flights;
-pub mod host;
-mod mailbox;
 pub mod options;
-pub mod protocol;
-pub mod submit;
+pub mod reports;
 
 use napi::Status;
 

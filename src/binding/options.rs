@@ -7,16 +7,18 @@ use napi::Result;
 use napi::bindgen_prelude::{Either, External};
 use napi_derive::napi;
 
+use super::bridge::Bridge;
+use super::calls::format_at;
 use super::clock::Clock;
-use super::coordinator::{Coordinator, Parcels, Registration};
-use super::exchanges::Exchanges;
-use super::host::Host;
+use super::coordinator::{Coordinator, Registration};
+use crate::base_url::BoundHeaders;
 use crate::engine::config::{Config, LimitsPatch, ServiceConfig};
 use crate::engine::{Engine, Span};
-use crate::http::{BadRequest, Network, Proxy, Service, Services, parse_base_url, parse_certificates, parse_headers};
-use crate::route::BoundHeaders;
+use crate::http::{
+    BadRequest, Format, Network, Proxy, Service, Services, parse_base_url, parse_certificates, parse_headers,
+};
 
-/// Roughly what a coordinator with a few connections holds outside V8's sight, so that V8 troubles to collect it.
+/// Roughly what a coordinator with a few connections holds outside V8's sight, so that V8 counts it when it decides to collect.
 const NATIVE_BYTES: usize = 64 << 10;
 
 #[napi(object, object_to_js = false)]
@@ -38,15 +40,15 @@ pub struct LaneOptions {
 }
 
 #[napi(object, object_to_js = false)]
-pub struct CeilingOptions {
+pub struct ServiceOptions {
+    /// Empty for the default service.
+    pub name: String,
     pub limits: LimitOptions,
     pub reserve: Option<f64>,
-}
-
-#[napi(object, object_to_js = false)]
-pub struct ServiceOptions {
-    pub name: String,
-    pub ceiling: CeilingOptions,
+    pub timeout: Option<f64>,
+    pub retry: Option<f64>,
+    /// As in `Slot::Format`.
+    pub format: i32,
     pub base_url: Option<String>,
     /// Names and values in turn.
     pub headers: Option<Vec<String>>,
@@ -66,18 +68,13 @@ pub struct NetworkOptions {
 pub struct Options {
     pub lanes: Vec<LaneOptions>,
     pub services: Vec<ServiceOptions>,
-    pub default_service: CeilingOptions,
+    pub default_service: ServiceOptions,
     pub max_entries: Option<f64>,
     pub max_bytes: Option<f64>,
     pub max_pause: Option<f64>,
     pub network: NetworkOptions,
     pub has_clock: bool,
-}
-
-#[napi(object, object_from_js = false)]
-pub struct LaneInfo {
-    pub name: String,
-    pub mutations: bool,
+    pub is_drop_in: bool,
 }
 
 #[napi(object, object_from_js = false)]
@@ -87,28 +84,23 @@ pub struct Created {
     #[napi(ts_type = "object")]
     pub registration: External<Registration>,
     /// In the order of their numbers.
-    pub lanes: Vec<LaneInfo>,
+    pub lanes: Vec<String>,
 }
 
 #[napi(catch_unwind)]
-pub fn create(#[napi(ts_arg_type = "Host")] host: &External<Rc<Host>>, options: Options) -> Result<Created> {
+pub fn create(#[napi(ts_arg_type = "Bridge")] bridge: &External<Rc<Bridge>>, options: Options) -> Result<Created> {
     let config = read_config(&options)?;
     let engine = Engine::new(&config, fastrand::u64(..)).map_err(|error| BadRequest(error.to_string()))?;
-    let (services, network) = (read_services(options.services)?, read_network(options.network)?);
-    let registration = Registration::new(|handle| Coordinator {
-        host: Rc::clone(host),
-        engine,
-        clock: Clock::new(options.has_clock),
-        services,
-        exchanges: Exchanges::new(Rc::clone(host), handle, network),
-        parcels: Parcels::default(),
-        collected_at: None,
-        is_pending: false,
+    let declared = options.services.into_iter().map(read_service).collect::<Result<_>>()?;
+    let services = Services::new(declared, read_service(options.default_service)?);
+    let (network, clock) = (read_network(options.network)?, Clock::new(options.has_clock));
+    let registration = Registration::new(|handle| {
+        Coordinator::new(Rc::clone(bridge), engine, clock, services, bridge.exchanges(handle, network))
     });
     Ok(Created {
-        handle: registration.0,
+        handle: registration.handle(),
         registration: External::new_with_size_hint(registration, NATIVE_BYTES),
-        lanes: config.lanes.into_iter().map(|lane| LaneInfo { name: lane.name, mutations: lane.mutations }).collect(),
+        lanes: config.lanes.into_iter().map(|lane| lane.name).collect(),
     })
 }
 
@@ -124,16 +116,19 @@ impl LimitOptions {
     }
 }
 
-impl CeilingOptions {
+impl ServiceOptions {
     fn over(&self, mut config: ServiceConfig) -> ServiceConfig {
         config.limits.patch(self.limits.patch());
         config.reserve = count(self.reserve).unwrap_or(config.reserve);
+        config.timeout = self.timeout.map(Span::from_millis).or(config.timeout);
+        config.retries = self.retry.map_or(config.retries, |retry| retry as u32);
+        config.is_classified = self.has_classify;
         config
     }
 }
 
 fn read_config(options: &Options) -> Result<Config> {
-    let mut config = Config::default();
+    let mut config = if options.is_drop_in { Config::for_drop_in() } else { Config::default() };
     for given in &options.lanes {
         let lane = config.lane_mut(&given.name);
         lane.limits.patch(given.limits.patch());
@@ -148,22 +143,18 @@ fn read_config(options: &Options) -> Result<Config> {
     }
     config.default_service = options.default_service.over(config.default_service);
     config.services =
-        options.services.iter().map(|given| (given.name.clone(), given.ceiling.over(config.default_service))).collect();
+        options.services.iter().map(|given| (given.name.clone(), given.over(config.new_service()))).collect();
     config.cache.max_entries = count(options.max_entries).unwrap_or(config.cache.max_entries);
     config.cache.max_bytes = count(options.max_bytes).unwrap_or(config.cache.max_bytes);
     config.max_pause = options.max_pause.map_or(config.max_pause, Span::from_millis);
     Ok(config)
 }
 
-fn read_services(options: Vec<ServiceOptions>) -> Result<Services> {
-    let mut services = Services::default();
-    for (index, ServiceOptions { name, base_url, headers, has_classify, has_fetch, .. }) in (0..).zip(options) {
-        let base = base_url.map(|url| parse_base_url(&format!("services.{name}.baseUrl"), &url)).transpose()?;
-        let headers = headers.map(|pairs| parse_headers(&format!("services.{name}.headers"), &pairs)).transpose()?;
-        let headers = headers.map(|headers| Arc::new(BoundHeaders { bases: base.iter().cloned().collect(), headers }));
-        services.declare(Service { index, name, base, headers, has_classify, has_fetch });
-    }
-    Ok(services)
+fn read_service(ServiceOptions { name, base_url, headers, format, has_fetch, .. }: ServiceOptions) -> Result<Service> {
+    let base = base_url.map(|url| parse_base_url(&format!("services.{name}.baseUrl"), &url)).transpose()?;
+    let headers = headers.map(|pairs| parse_headers(&format!("services.{name}.headers"), &pairs)).transpose()?;
+    let headers = headers.map(|headers| Arc::new(BoundHeaders { bases: base.iter().cloned().collect(), headers }));
+    Ok(Service { name, base, headers, format: format_at(format).unwrap_or(Format::ByContentType), has_fetch })
 }
 
 fn read_network(options: NetworkOptions) -> Result<Network> {

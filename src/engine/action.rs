@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::admission::Full;
-use super::observe::Observation;
-use super::table::{CallId, FlightId};
+use super::report::Observation;
+use super::scopes::Generation;
+use super::table::{CallId, FlightId, LaneId};
 use super::value::{Value, ValueId};
-use crate::route::BoundHeaders;
+use crate::base_url::BoundHeaders;
 
 /// Why a call rejects or an attempt is stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +17,11 @@ pub enum Reason {
     QueueFull(Full),
     StaleAccount,
     Closed,
-    /// The call waited too long for new credentials.
+    /// The call's signal had aborted before it was made.
+    AlreadyAborted,
+    /// The call has a key, and is a mutation by this lane or else by its method.
+    KeyedMutation(Option<LaneId>),
+    /// The account's refresh took too long.
     RefreshOverdue,
     /// The call would join a flight that is waiting for it.
     Cycle,
@@ -35,26 +40,27 @@ pub struct Start {
     /// From 1.
     pub attempt: u32,
     pub credentials: Option<Arc<BoundHeaders>>,
-    /// An expired entry whose `ETag` the request should offer.
+    /// An entry whose `ETag` the request should offer.
     pub revalidates: Option<Value>,
 }
 
-/// To be carried out in order. Ids stay good until the action that ends them: a call's `Resolve` or `Reject`,
-/// a flight's `Release`, a value's `Forget`.
+/// To be carried out in order. The index of an id is not used again before the action that ends it: a call's
+/// `Resolve` or `Reject`, a flight's `Release`, a value's `Forget`.
 pub enum Action {
     Start(Start),
-    /// Abort the running attempt. An operation must still report with [`super::Engine::ended`].
+    /// Abort the running attempt. An operation should still report [`super::Report::Ended`].
     Stop {
         flight: FlightId,
         reason: Reason,
     },
-    /// The running attempt is out of time. Answer with [`super::Engine::fail`] and [`super::Cause::Overran`].
+    /// The running attempt is out of time. Answer with a failure whose cause is [`super::Cause::Overran`].
     TimedOut {
         flight: FlightId,
     },
-    /// The engine made this flight to refresh the credentials.
+    /// The engine made this flight to refresh that account's credentials.
     Refresh {
         flight: FlightId,
+        account: Generation,
     },
     /// The engine made `load` for a batch, and this is its next member. When the load ends, settle each member.
     Load {

@@ -1,6 +1,6 @@
 //! What a host can configure, and the defaults that its settings patch.
 
-use super::table::{Id, LaneId};
+use super::table::LaneId;
 use super::time::Span;
 
 /// A count of `usize::MAX` and an infinite rate mean no limit.
@@ -8,9 +8,18 @@ use super::time::Span;
 pub struct Limits {
     pub concurrency: usize,
     pub starts_per_second: f64,
-    /// `None` follows the rate: one second's starts, at least 1.
-    pub burst: Option<f64>,
+    pub burst: Burst,
     pub max_queued: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Burst {
+    /// Stays as it is when the rate changes.
+    Own(f64),
+    /// Stays as it is until a rate is given.
+    Inherited(f64),
+    /// One second's starts, at least 1 and at most this.
+    WithinRate(f64),
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,21 +31,32 @@ pub struct LimitsPatch {
 }
 
 impl Limits {
-    pub const NONE: Self =
-        Self { concurrency: usize::MAX, starts_per_second: f64::INFINITY, burst: None, max_queued: usize::MAX };
+    pub const NONE: Self = Self {
+        concurrency: usize::MAX,
+        starts_per_second: f64::INFINITY,
+        burst: Burst::WithinRate(f64::INFINITY),
+        max_queued: usize::MAX,
+    };
 
     const fn new(concurrency: usize, starts_per_second: f64, burst: f64, max_queued: usize) -> Self {
-        Self { concurrency, starts_per_second, burst: Some(burst), max_queued }
+        Self { concurrency, starts_per_second, burst: Burst::Inherited(burst), max_queued }
     }
 
     pub fn burst(&self) -> f64 {
-        self.burst.unwrap_or(self.starts_per_second.max(1.0))
+        match self.burst {
+            Burst::Own(burst) | Burst::Inherited(burst) => burst,
+            Burst::WithinRate(most) => self.starts_per_second.max(1.0).min(most),
+        }
     }
 
     pub fn patch(&mut self, patch: LimitsPatch) {
         self.concurrency = patch.concurrency.unwrap_or(self.concurrency);
         self.starts_per_second = patch.starts_per_second.unwrap_or(self.starts_per_second);
-        self.burst = patch.burst.or(self.burst);
+        self.burst = match (patch.burst, self.burst) {
+            (Some(burst), _) => Burst::Own(burst),
+            (None, Burst::Inherited(most)) if patch.starts_per_second.is_some() => Burst::WithinRate(most),
+            (None, burst) => burst,
+        };
         self.max_queued = patch.max_queued.unwrap_or(self.max_queued);
     }
 }
@@ -63,6 +83,29 @@ pub struct ServiceConfig {
     pub limits: Limits,
     /// Slots and tokens that lanes which yield must leave free.
     pub reserve: usize,
+    /// For its calls that name none.
+    pub timeout: Option<Span>,
+    pub retries: u32,
+    /// Whether it has a hook that sees the failures of its calls.
+    pub is_classified: bool,
+}
+
+impl ServiceConfig {
+    pub const NONE: Self = Self { limits: Limits::NONE, reserve: 0, timeout: None, retries: 0, is_classified: false };
+}
+
+/// Where the drop-in keeps to the class that it replaces, and so differs from `Coordinator`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rules {
+    Coordinator,
+    DropIn,
+}
+
+impl Rules {
+    /// How long an operation that was told to stop keeps its slot.
+    pub(super) fn stop_patience(self) -> Span {
+        if self == Self::DropIn { Span::FOREVER } else { Span::millis(30_000) }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +121,7 @@ pub struct Config {
     pub default_service: ServiceConfig,
     pub cache: Bounds,
     pub max_pause: Span,
+    pub rules: Rules,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -104,21 +148,44 @@ impl Default for Config {
                 LaneConfig { yields: true, ..lane("image", 4.0, Limits::new(4, 8.0, 12.0, 256)) },
             ],
             services: Vec::new(),
-            default_service: ServiceConfig { limits: Limits::new(6, 8.0, 12.0, 512), reserve: 1 },
+            default_service: ServiceConfig {
+                limits: Limits::new(6, 8.0, 12.0, 512),
+                reserve: 1,
+                ..ServiceConfig::NONE
+            },
             cache: Bounds { max_entries: 10_000, max_bytes: 64 << 20 },
             max_pause: Span::millis(60_000),
+            rules: Rules::Coordinator,
         }
     }
 }
 
 impl Config {
+    /// The class keeps no reserve, takes keys on writes, pauses without bound and never lowers a burst.
+    pub fn for_drop_in() -> Self {
+        let mut config = Self { max_pause: Span::FOREVER, rules: Rules::DropIn, ..Self::default() };
+        config.lanes.iter_mut().for_each(|lane| (lane.yields, lane.mutations) = (false, false));
+        let lanes = config.lanes.iter_mut().map(|lane| &mut lane.limits);
+        lanes.chain([&mut config.default_service.limits]).for_each(|limits| limits.burst = Burst::Own(limits.burst()));
+        config
+    }
+
+    /// What a service starts from.
+    pub fn new_service(&self) -> ServiceConfig {
+        let mut service = self.default_service;
+        if let (Burst::Own(burst), Rules::Coordinator) = (service.limits.burst, self.rules) {
+            service.limits.burst = Burst::Inherited(burst);
+        }
+        service
+    }
+
     pub fn find_lane(&self, name: &str) -> Option<LaneId> {
-        self.lanes.iter().position(|lane| lane.name == name).map(LaneId::from_index)
+        self.lanes.iter().position(|lane| lane.name == name).map(|index| LaneId(index as u32))
     }
 
     /// The lane of that name, added if there is none yet.
     pub fn lane_mut(&mut self, name: &str) -> &mut LaneConfig {
-        let index = self.find_lane(name).map_or(self.lanes.len(), Id::index);
+        let index = self.find_lane(name).map_or(self.lanes.len(), LaneId::index);
         if index == self.lanes.len() {
             self.lanes.push(LaneConfig::added(name));
         }

@@ -1,57 +1,40 @@
 //! Every decision of the coordinator, as a state machine with no clock, socket, thread or lock.
 //!
-//! The life of a call, a module to each step: it is [`submit`]ted and may be answered from the [`cache`]; it
-//! becomes a [`call`] waiting on a [`flight`]; [`admission`] says when that may start and [`dispatch`] starts
-//! it; the attempt succeeds or meets a [`failure`]; and [`settle`] tells the waiters and frees the slot.
+//! Each part owns its state: [`flights`] the work in hand and its callers, [`admission`] the limits and queues,
+//! [`cache`] what is known of each key, [`scopes`] the accounts, and [`report`] the statistics. The steps in [`life`]
+//! take a call through those parts. This file only routes each [`input`] to its step.
 
-mod account;
 mod action;
 mod admission;
-mod batch;
 mod cache;
-mod call;
 pub mod config;
-mod deadline;
-mod dispatch;
-mod failure;
-mod flight;
-mod invalidate;
-mod observe;
-mod pause;
-mod scope;
-mod settle;
+mod flights;
+mod input;
+mod life;
+mod report;
+mod scopes;
 #[cfg(test)]
 mod simulation;
-mod stats;
-mod submit;
 mod table;
 #[cfg(test)]
 mod tests;
 mod time;
 mod value;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
-use self::account::Account;
-pub use self::account::Credentials;
 pub use self::action::{Action, Reason, Source, Start};
 use self::admission::Admission;
 pub use self::admission::{Full, Priority};
-pub use self::batch::Batch;
-use self::batch::Gatherings;
 use self::cache::Cache;
-use self::call::Call;
-use self::config::{Config, ConfigError, LimitsPatch};
-pub use self::failure::{Cause, Failure, Verdict};
-use self::flight::Flight;
-pub use self::flight::{Policy, Work};
-use self::observe::Observer;
-use self::scope::Scopes;
-pub use self::scope::{Generation, ScopeChoice};
-use self::stats::Traffic;
-pub use self::submit::{Outcome, Sharing, Submission};
-pub use self::table::{CallId, FlightId, LaneId};
-use self::table::{ServiceId, Table};
+use self::config::{Config, ConfigError, Rules};
+pub use self::flights::{Batch, Work};
+use self::flights::{Flights, Gatherings};
+pub use self::input::{Cause, Command, Failure, Method, Outcome, Report, Sharing, Submission, Success, Verdict};
+use self::report::{Reports, Stats};
+use self::scopes::Scopes;
+pub use self::scopes::{Credentials, Generation, ScopeChoice};
+pub use self::table::{CallId, FlightId, Id, LaneId};
 pub use self::time::{Span, Time};
 pub use self::value::ValueId;
 use self::value::Values;
@@ -59,34 +42,27 @@ use self::value::Values;
 /// The calling contract:
 ///
 /// 1. Give it inputs, each with a `now` that never goes back.
-/// 2. Call [`Engine::dispatch`]. Completions start nothing by themselves, so that a host can report a whole
-///    batch of them first, and a 429 late in the batch still holds back the next start.
-/// 3. Carry out [`Engine::poll_action`] until it gives `None`, before the next input: ids are reused.
+/// 2. Call [`Engine::dispatch`]. Reports start nothing by themselves, so that a host can give a whole batch of them
+///    first, and a 429 late in the batch still holds back the next start.
+/// 3. Carry out [`Engine::poll_action`] until it gives `None`, before the next input.
 /// 4. Call [`Engine::tick`] at [`Engine::next_deadline`], and some time after [`Engine::next_sweep`].
 pub struct Engine {
-    calls: Table<CallId, Call>,
-    flights: Table<FlightId, Flight>,
+    flights: Flights,
+    gatherings: Gatherings,
     admission: Admission,
     cache: Cache,
     scopes: Scopes,
-    account: Account,
-    gatherings: Gatherings,
+    reports: Reports,
     values: Values,
-    observer: Observer,
 
-    deadlines: BTreeSet<(Time, FlightId)>,
-    /// Flights that hold a slot between attempts, which a pause takes from them.
-    idle_holders: BTreeSet<(ServiceId, FlightId)>,
-    /// Calls that must be rejected before the present input is done.
+    /// Calls that must be rejected before the present input is done. A list, since cancelling a flight cancels the
+    /// calls inside it, and those can nest deeper than the stack.
     leaving: Vec<(CallId, Reason)>,
     actions: VecDeque<Action>,
-    /// The identity of the call being submitted; kept to save an allocation on each.
-    identity: Vec<u8>,
 
+    rules: Rules,
     max_pause: Span,
     random: fastrand::Rng,
-    arrivals: u64,
-    first_starts: u64,
     is_closed: bool,
 }
 
@@ -94,59 +70,120 @@ impl Engine {
     /// `seed` decides all jitter.
     pub fn new(config: &Config, seed: u64) -> Result<Self, ConfigError> {
         Ok(Self {
-            calls: Table::default(),
-            flights: Table::default(),
-            admission: Admission::new(config)?,
-            cache: Cache::new(config.cache),
-            scopes: Scopes::default(),
-            account: Account::default(),
+            flights: Flights::default(),
             gatherings: Gatherings::default(),
+            admission: Admission::new(config)?,
+            cache: Cache::new(config),
+            scopes: Scopes::default(),
+            reports: Reports::default(),
             values: Values::default(),
-            observer: Observer::default(),
-            deadlines: BTreeSet::new(),
-            idle_holders: BTreeSet::new(),
             leaving: Vec::new(),
             actions: VecDeque::new(),
-            identity: Vec::new(),
+            rules: config.rules,
             max_pause: config.max_pause,
             random: fastrand::Rng::with_seed(seed),
-            arrivals: 0,
-            first_starts: 0,
             is_closed: false,
         })
     }
 
+    #[inline]
+    fn input<T>(&mut self, now: Time, step: impl FnOnce(&mut Self) -> T) -> T {
+        let output = step(self);
+        if !self.leaving.is_empty() {
+            self.dismiss_leavers(now);
+        }
+        output
+    }
+
+    #[inline]
+    pub fn submit(&mut self, now: Time, submission: Submission) -> Outcome {
+        self.input(now, |engine| engine.take_call(now, submission))
+    }
+
+    /// The host asks for a refresh itself. The work is the engine's to hand out, so the call only joins.
+    pub fn join_refresh(&mut self, now: Time, account: Generation, encloser: Option<FlightId>) -> Outcome {
+        self.input(now, |engine| engine.wait_for_refresh(now, account, encloser).unwrap_or_else(Outcome::Refused))
+    }
+
+    /// A report that comes too late, or for a flight that is gone, changes nothing.
+    #[inline]
+    pub fn report(&mut self, now: Time, flight: Option<FlightId>, report: Report) {
+        self.input(now, |engine| engine.take_report(now, flight, report));
+    }
+
+    /// The callers give up, with a reason that the host holds.
+    pub fn abort(&mut self, now: Time, calls: &[CallId], reason: ValueId) {
+        let reason = self.values.hold(reason, 0, None);
+        self.input(now, |engine| {
+            engine.leaving.extend(calls.iter().rev().map(|call| (*call, Reason::Error(reason.id))))
+        });
+    }
+
+    /// Ends the current generation first.
+    pub fn login(&mut self, now: Time, name: &[u8], credentials: Option<Credentials>) -> Generation {
+        self.command(now, Command::EndScope(ScopeChoice::Inherited));
+        let scope = self.scopes.named(name, |scope| self.cache.has_any_in(scope));
+        self.scopes.sign_in(scope, credentials)
+    }
+
+    pub fn command(&mut self, now: Time, command: Command) {
+        self.input(now, |engine| match command {
+            Command::Invalidate { prefix, scope } => match scope.map(|choice| engine.scopes.find(choice)) {
+                Some(None) => {}
+                scope => engine.cache.invalidate(prefix, scope.flatten()),
+            },
+            Command::Prime(submission, success) => engine.prime(now, &submission, success),
+            Command::Resize { value, bytes } => engine.cache.resize(now, value, bytes),
+            Command::Pause { service, duration } => engine.pause(now, service, duration),
+            Command::Resume { service } => engine.resume(now, service),
+            Command::ConfigureLane(lane, patch) => engine.admission.configure_lane(now, lane, patch),
+            Command::ConfigureService(name, patch) => engine.admission.configure_service(now, name, patch),
+            Command::UpdateCredentials(account, headers) => engine.update_credentials(account, headers),
+            Command::EndScope(choice) => engine.end_scope(now, choice),
+            Command::EndTurn => engine.end_turn(now),
+            Command::Listen(is_listening) => engine.reports.set_listening(is_listening),
+            Command::Close => engine.close(now),
+        });
+    }
+
+    /// Acts on all that is due. Every report up to `reported_at` must be in, and only a deadline up to then ends an
+    /// attempt: a reply that came in time must not time out while the host was busy with others.
+    pub fn tick(&mut self, now: Time, reported_at: Time) {
+        while let Some(flight) = self.flights.pop_due(reported_at) {
+            self.input(now, |engine| engine.meet_deadline(now, flight));
+        }
+        self.gatherings.close_due(now).into_iter().for_each(|gathering| self.start_loads(now, gathering));
+        self.cache.evict(now);
+    }
+
     /// Values are forgotten last, since earlier actions may still name them.
+    #[inline]
     pub fn poll_action(&mut self) -> Option<Action> {
         self.actions.pop_front().or_else(|| self.values.pop_dropped().map(|value| Action::Forget { value }))
     }
 
-    pub fn call_count(&self) -> usize {
-        self.calls.len()
+    /// When to call [`Engine::tick`] next. True after a [`Engine::dispatch`].
+    pub fn next_deadline(&self) -> Time {
+        self.flights.next_deadline().min(self.admission.next_deadline()).min(self.gatherings.next_deadline())
     }
 
-    pub fn configure_lane(&mut self, now: Time, lane: LaneId, patch: LimitsPatch) {
-        self.admission.configure_lane(now, lane, patch);
+    /// When a tick would free expired entries. No call waits on that, so it may come late.
+    pub fn next_sweep(&self) -> Time {
+        self.cache.next_sweep()
     }
 
-    pub fn configure_service(&mut self, now: Time, name: &[u8], patch: LimitsPatch) {
-        self.admission.configure_service(now, name, patch);
+    pub fn stats(&mut self, now: Time) -> Stats<'_> {
+        self.cache.evict(now);
+        Stats::new(now, &self.admission, &self.cache, &self.reports)
     }
 
-    /// The kind and name of what had no room.
-    pub fn describe(&self, full: Full) -> (&'static str, &str) {
-        match full {
-            Full::Lane(lane) => ("lane", &self.admission.lane(lane).name),
-            Full::Service(service) => ("service", self.admission.services[service].name.as_deref().unwrap_or_default()),
-        }
+    /// To read from: what has which index, how many calls wait, and a flight's settings.
+    pub fn flights(&self) -> &Flights {
+        &self.flights
     }
 
-    fn next_arrival(&mut self) -> u64 {
-        self.arrivals += 1;
-        self.arrivals
-    }
-
-    fn traffic(&mut self, lane: Option<LaneId>, service: ServiceId) -> &mut Traffic {
-        self.admission.services[service].traffic(lane)
+    /// To read from: the names and limits of lanes and services.
+    pub fn admission(&self) -> &Admission {
+        &self.admission
     }
 }

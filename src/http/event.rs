@@ -43,7 +43,8 @@ pub enum Event {
     Transferred {
         size: u64,
     },
-    Asked(Question, Answerer),
+    /// To be answered through [`super::Exchanges::answer`].
+    Asked(Question),
     Failed(Error),
 }
 
@@ -52,6 +53,7 @@ pub struct Report {
     /// Tells a report of an attempt that was stopped from one of the next, or of another flight with that id.
     pub serial: u64,
     pub event: Event,
+    pub answerer: Option<Answerer>,
 }
 
 pub struct Inbox {
@@ -65,6 +67,10 @@ impl Inbox {
         Arc::new(Self { reports: Mutex::default(), ring: Box::new(ring) })
     }
 
+    pub fn ring(&self) {
+        (self.ring)();
+    }
+
     pub fn take(&self, into: &mut impl Extend<Report>) {
         into.extend(lock(&self.reports).drain(..));
     }
@@ -75,16 +81,26 @@ pub struct Reporter {
     pub inbox: Arc<Inbox>,
     pub flight: u32,
     pub serial: u64,
+    /// Whether the attempt runs on the thread that takes the reports, and so needs to wake nobody.
+    pub is_local: bool,
 }
 
 impl Reporter {
     pub fn report(&self, event: Event) {
+        self.post(event, None);
+    }
+
+    pub fn ask(&self, question: Question, answerer: Answerer) {
+        self.post(Event::Asked(question), Some(answerer));
+    }
+
+    fn post(&self, event: Event, answerer: Option<Answerer>) {
         let mut reports = lock(&self.inbox.reports);
-        reports.push(Report { flight: self.flight, serial: self.serial, event });
-        if reports.len() == 1 {
+        reports.push(Report { flight: self.flight, serial: self.serial, event, answerer });
+        if reports.len() == 1 && !self.is_local {
             // As a task it runs after the others that are ready, whose reports then share the ring.
             let inbox = self.inbox.clone();
-            tokio::spawn(async move { (inbox.ring)() });
+            tokio::spawn(async move { inbox.ring() });
         }
     }
 }

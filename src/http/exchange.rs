@@ -17,7 +17,7 @@ use super::redirect::Hop;
 use super::request::{Body, Request, Sink};
 use super::response::Response;
 use super::{decompress, host, pipe};
-use crate::route::BoundHeaders;
+use crate::base_url::BoundHeaders;
 
 /// A larger body is decoded on another thread, so that it holds up no other reply.
 const INLINE_BYTES: usize = 256 << 10;
@@ -160,7 +160,8 @@ impl Attempt {
         let (head, size) = (response.head(&self.request), body.len());
         let (content_type, max_bytes) = (ContentType::of(&response.headers), self.request.max_bytes());
         let read = move || Content::read(body, format, content_type, max_bytes);
-        let content = match if size > INLINE_BYTES { off_thread(read).await } else { read() } {
+        let content = match if size > INLINE_BYTES && !self.reporter.is_local { off_thread(read).await } else { read() }
+        {
             // An error status must not be replaced by a fault of the body that explains it.
             Err(_) if !response.status.is_success() => Content::Empty,
             content => content?,

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::condition::resource_of;
 use super::error::{Error, ErrorKind};
-use super::event::{Event, Reporter};
+use super::event::Reporter;
 use super::redirect::Hop;
 use super::request::{Body, Redirect, latin1_value, url_problem};
 use super::response::{Chunks, Response, write_header_lines};
@@ -61,7 +61,7 @@ pub type Answerer = oneshot::Sender<Answer>;
 
 fn ask(reporter: &Reporter, question: Question) -> oneshot::Receiver<Answer> {
     let (answerer, answered) = oneshot::channel();
-    reporter.report(Event::Asked(question, answerer));
+    reporter.ask(question, answerer);
     answered
 }
 

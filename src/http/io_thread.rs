@@ -1,5 +1,6 @@
 //! The thread that attempts run on. napi-rs's own runtime would start a thread per core at load.
 
+use std::cell::{Ref, RefCell};
 use std::io;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -8,10 +9,11 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::{AbortHandle, AbortRegistration, Abortable};
+use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::download::Download;
-use super::error::Error;
+use super::error::{Error, ErrorKind};
 use super::event::Event;
 use super::exchange::Attempt;
 
@@ -24,14 +26,19 @@ enum Job {
     CloseFile(Arc<Download>),
 }
 
-pub struct IoThread {
+struct IoThread {
     // Spawning from outside wakes the runtime with a system call each time; a channel does so once per batch.
     jobs: mpsc::UnboundedSender<Job>,
+    runtime: Handle,
     thread: JoinHandle<()>,
 }
 
+/// The I/O thread of all the coordinators on one JavaScript thread. It starts with the first attempt.
+#[derive(Default)]
+pub struct Io(RefCell<Option<IoThread>>);
+
 /// Dropping it aborts the attempt.
-pub struct Running(AbortHandle);
+pub struct Running(pub(super) AbortHandle);
 
 impl Drop for Running {
     fn drop(&mut self) {
@@ -40,7 +47,7 @@ impl Drop for Running {
 }
 
 impl IoThread {
-    pub fn start() -> io::Result<Self> {
+    fn start() -> io::Result<Self> {
         const NAME: &str = "arkme-io";
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_name(NAME).build()?;
         let (jobs, mut received) = mpsc::unbounded_channel();
@@ -53,28 +60,48 @@ impl IoThread {
                 }
             }
         };
+        let handle = runtime.handle().clone();
         let thread = std::thread::Builder::new().name(NAME.into()).spawn(move || {
             runtime.block_on(take_jobs);
             runtime.shutdown_timeout(SHUTDOWN_PATIENCE);
         })?;
-        Ok(Self { jobs, thread })
+        Ok(Self { jobs, runtime: handle, thread })
+    }
+}
+
+impl Io {
+    fn started(&self) -> Result<Ref<'_, IoThread>, Error> {
+        if self.0.borrow().is_none() {
+            let cannot_start = |error| Error::new(ErrorKind::Internal, format!("the I/O thread cannot start: {error}"));
+            self.0.replace(Some(IoThread::start().map_err(|error| cannot_start(error).before_sending())?));
+        }
+        Ref::filter_map(self.0.borrow(), Option::as_ref).map_err(|_| Error::panicked())
     }
 
-    pub fn run(&self, attempt: Attempt) -> Result<Running, Error> {
+    pub(super) fn runtime(&self) -> Result<Handle, Error> {
+        Ok(self.started()?.runtime.clone())
+    }
+
+    pub(super) fn run(&self, attempt: Attempt) -> Result<Running, Error> {
         let (handle, registration) = AbortHandle::new_pair();
-        self.jobs.send(Job::Attempt(attempt, registration)).map_err(|_| Error::panicked().before_sending())?;
+        self.started()?
+            .jobs
+            .send(Job::Attempt(attempt, registration))
+            .map_err(|_| Error::panicked().before_sending())?;
         Ok(Running(handle))
     }
 
     /// Freeing the blocks of a large file takes a while, and happens where it is closed.
-    pub fn close_file(&self, download: Arc<Download>) {
-        drop(self.jobs.send(Job::CloseFile(download)));
+    pub(super) fn close_file(&self, download: Arc<Download>) {
+        self.0.borrow().as_ref().map(|io| io.jobs.send(Job::CloseFile(download)));
     }
 
     /// Drops every attempt and waits for the thread to end.
-    pub fn stop(self) {
-        drop(self.jobs);
-        drop(self.thread.join());
+    pub fn stop(&self) {
+        if let Some(IoThread { jobs, thread, .. }) = self.0.take() {
+            drop(jobs);
+            drop(thread.join());
+        }
     }
 }
 
@@ -93,7 +120,7 @@ async fn next_job(jobs: &mut mpsc::UnboundedReceiver<Job>, last_gap: &mut Durati
     job
 }
 
-async fn run(attempt: Attempt) {
+pub(super) async fn run(attempt: Attempt) {
     let result = AssertUnwindSafe(attempt.run()).catch_unwind().await.unwrap_or_else(|_| Err(Error::panicked()));
     attempt.reporter.report(result.unwrap_or_else(Event::Failed));
 }

@@ -1,5 +1,8 @@
-//! Moves bytes, on one thread of its own. It decides nothing about when an attempt starts, how long it may
-//! take or what follows a failure: it makes the [`Attempt`] it is given and reports [`Event`]s.
+//! Moves bytes, on one thread of its own. [`Exchanges`] makes the attempts that it is told to, and reports [`Event`]s.
+//!
+//! When an attempt starts, how long it may take and what follows its failure are the engine's to decide. Within one
+//! attempt, this part bounds the time to connect and to read an error's body, and sends a GET or HEAD again when a
+//! kept connection turns out to be dead.
 
 mod archive;
 mod big_integers;
@@ -12,11 +15,14 @@ mod download;
 mod error;
 mod event;
 mod exchange;
+mod exchanges;
 mod failure;
+mod fingerprint;
 mod handshakes;
 mod host;
 mod io_thread;
 mod json_size;
+mod local;
 mod network;
 mod pipe;
 mod pools;
@@ -31,17 +37,16 @@ mod services;
 mod trust;
 
 pub use self::big_integers::marker as big_integer_marker;
-pub use self::client::Clients;
 pub use self::content::{Content, Format, Text};
 pub use self::download::Download;
 pub use self::error::{Error, ErrorKind};
-pub use self::event::{Event, Inbox, Report, Reporter};
-pub use self::exchange::Attempt;
-pub use self::host::{Answer, Answerer, HostHead, Question};
-pub use self::io_thread::{IoThread, Running};
+pub use self::event::Event;
+pub use self::exchanges::{AttemptEnd, Exchanges, Launch};
+pub use self::fingerprint::fingerprint;
+pub use self::host::{Answer, HostHead, Question};
+pub use self::io_thread::Io;
 pub use self::network::{Network, Proxy};
-pub use self::pipe::Pipe;
 pub use self::request::{BadRequest, Body, Redirect, Request, Sink, parse_base_url, parse_headers, parse_method};
 pub use self::response::Head;
 pub use self::roots::parse_certificates;
-pub use self::services::{Service, Services};
+pub use self::services::{Service, Services, Target};

@@ -17,7 +17,7 @@ use super::error::Error;
 use super::event::lock;
 use super::handshakes;
 use super::network::Network;
-use crate::route::origin;
+use crate::base_url::origin;
 
 const MAX_IDLE_SOCKETS: usize = 384;
 const MAX_IDLE_SOCKETS_PER_ORIGIN: usize = 256;

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::error::{Error, ErrorKind};
 use super::request::{Body, Redirect, Request, url_problem};
-use crate::route::{BoundHeaders, origin};
+use crate::base_url::{BoundHeaders, origin};
 
 const MAX_REDIRECTS: usize = 20;
 const BODY_HEADERS: [HeaderName; 4] =

@@ -11,7 +11,7 @@ use url::Url;
 use super::content::Format;
 use super::download::Download;
 use super::pools::AwaitedPool;
-use crate::route::{BaseUrl, BoundHeaders};
+use crate::base_url::{BaseUrl, BoundHeaders};
 
 /// The most that `http::Uri` holds.
 const MAX_URL_BYTES: usize = 65_534;

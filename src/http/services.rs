@@ -1,72 +1,93 @@
-//! The services that the host declared, as HTTP sees them: where each is, and what goes along to it.
+//! Services as HTTP sees them: where each is, what goes along to it, and how it is reached.
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use http::HeaderMap;
 use url::Url;
 
+use super::content::Format;
 use super::request::{BadRequest, parse_url};
-use crate::route::{BaseUrl, BoundHeaders, Routes};
+use crate::base_url::{BaseUrl, BaseUrls, BoundHeaders, origin};
 
 pub struct Service {
-    /// Its place among those declared.
-    pub index: u32,
     pub name: String,
     pub base: Option<BaseUrl>,
     pub headers: Option<Arc<BoundHeaders>>,
-    pub has_classify: bool,
+    /// For its requests that name none.
+    pub format: Format,
     pub has_fetch: bool,
 }
 
-#[derive(Default)]
+/// Where a call goes.
+pub struct Target<'a> {
+    pub url: Url,
+    /// Its service's place among those declared.
+    pub place: Option<usize>,
+    pub service: &'a Service,
+}
+
+impl Service {
+    /// A URL that belongs to no declared service has its origin for one.
+    pub fn name_for<'a>(&'a self, url: &'a Url) -> &'a str {
+        if self.name.is_empty() { origin(url) } else { &self.name }
+    }
+}
+
 pub struct Services {
+    /// In the order of the configuration.
     declared: Vec<Service>,
-    by_name: HashMap<Box<[u8]>, usize>,
-    routes: Routes<usize>,
+    /// For all others. It has no name.
+    default: Service,
+    by_base: BaseUrls<usize>,
 }
 
 impl Services {
-    pub fn declare(&mut self, service: Service) {
-        let index = self.declared.len();
-        self.by_name.insert(service.name.as_bytes().into(), index);
-        if let Some(base) = &service.base {
-            self.routes.add(base.clone(), index);
+    pub fn new(declared: Vec<Service>, default: Service) -> Self {
+        let mut by_base = BaseUrls::default();
+        for (place, service) in declared.iter().enumerate() {
+            service.base.iter().for_each(|base| by_base.add(base.clone(), place));
         }
-        self.declared.push(service);
+        Self { declared, default, by_base }
     }
 
-    fn named(&self, name: &[u8]) -> Option<&Service> {
-        self.by_name.get(name).map(|index| &self.declared[*index])
-    }
-
-    /// A call's whole URL, and its service if that was declared.
+    /// `named` is there for a call that names a service, and holds its place if that was declared.
     pub fn locate(
         &self,
-        name: Option<&[u8]>,
+        named: Option<Option<usize>>,
         url: &str,
         query: Option<&str>,
-    ) -> Result<(Url, Option<&Service>), BadRequest> {
-        let named = name.and_then(|name| self.named(name));
+    ) -> Result<Target<'_>, BadRequest> {
         let url = if url.starts_with('/') {
-            let base = named.and_then(|service| service.base.as_ref()).ok_or_else(|| {
+            let base = named.flatten().and_then(|place| self.declared[place].base.as_ref()).ok_or_else(|| {
                 BadRequest("a url that starts with / needs a service that has a baseUrl; or give the whole URL".into())
             })?;
             parse_url("url", &[base.as_str(), url].concat(), query)?
         } else {
             parse_url("url", url, query)?
         };
-        let service = match name {
-            Some(_) => named,
-            None => self.routes.find(&url).map(|index| &self.declared[*index]),
-        };
-        Ok((url, service))
+        let place = named.map_or_else(|| self.claimant_of(&url), Ok)?;
+        Ok(Target { url, place, service: place.map_or(&self.default, |place| &self.declared[place]) })
+    }
+
+    fn claimant_of(&self, url: &Url) -> Result<Option<usize>, BadRequest> {
+        match *self.by_base.find(url) {
+            [first, second, ..] => Err(BadRequest(format!(
+                "url is under the baseUrl of both '{}' and '{}'; say which with the option service",
+                self.declared[first].name, self.declared[second].name
+            ))),
+            ref places => Ok(places.first().copied()),
+        }
     }
 
     /// Headers that go only to the services named.
-    pub fn bind(&self, names: &[String], headers: HeaderMap) -> Result<BoundHeaders, BadRequest> {
+    pub fn bind(
+        &self,
+        names: &[String],
+        place_of: impl Fn(&str) -> Option<usize>,
+        headers: HeaderMap,
+    ) -> Result<BoundHeaders, BadRequest> {
         let base_of = |name: &String| {
-            self.named(name.as_bytes()).and_then(|service| service.base.clone()).ok_or_else(|| {
+            place_of(name).and_then(|place| self.declared[place].base.clone()).ok_or_else(|| {
                 BadRequest(format!("credentials.services must name services that have a baseUrl; got {name:?}"))
             })
         };

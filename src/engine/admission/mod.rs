@@ -1,265 +1,301 @@
 //! Who starts next.
 //!
-//! A start needs a slot and a token from both its lane and its service. One queue per lane would let a
-//! paused service hold up the rest, and scanning the services would make each start cost as much as there
-//! are origins. So there is a queue per lane and service, and each lane lists only the queues whose service
-//! would admit them now. [`Admission::review`] keeps those lists true, and follows every change to a service.
+//! A start [`needs`] a slot and tokens from each of a list of [`budget`]s, and takes them all at one instant. Until
+//! then its flight has a [`Place`] in the [`lines`]. Afterwards it has a [`Permit`] for its slots. Neither can be
+//! copied, so each has one owner, who gives it back once.
 
 mod blocker;
 mod bucket;
 mod budget;
 mod lane;
+mod line;
+mod lines;
+mod needs;
 mod overflow;
-mod queue;
-mod service;
+mod permits;
+mod services;
+mod ticket;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use self::blocker::Blocked;
+use foldhash::HashMap;
+use smallvec::smallvec;
+
 pub use self::blocker::{Blocker, Totals};
-use self::lane::Lane;
+pub use self::budget::{Budget, Owner};
+use self::budget::{Budgets, Charge};
+use self::lane::{Lane, Standing};
+use self::lines::Lines;
+pub use self::needs::Needs;
+use self::needs::Slots;
+use self::overflow::Overflow;
 pub use self::overflow::{Displaced, Full};
-pub use self::queue::{Need, Priority, Ticket};
-use self::service::Service;
-use super::config::{Config, ConfigError, Limits, LimitsPatch, ServiceConfig};
-use super::table::{FlightId, Id, LaneId, Names, ServiceId, Table};
+use self::permits::Permits;
+pub use self::permits::{Lender, Permit};
+use self::services::Services;
+pub use self::ticket::{Priority, Ticket};
+use super::config::{Config, ConfigError, LaneConfig, LimitsPatch};
+use super::table::{BudgetId, FlightId, LaneId, LineId, ServiceId};
 use super::time::Time;
 
-pub const NO_SERVICE: ServiceId = ServiceId(0);
+/// A flight's place in line, until it goes to [`Admission::dequeue`].
+#[must_use]
+#[derive(Debug)]
+pub struct Place {
+    line: LineId,
+    ticket: Ticket,
+}
 
-/// The lane and the service that a flight spends from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Seat {
-    pub lane: LaneId,
-    pub service: ServiceId,
+impl Place {
+    pub fn ticket(&self) -> Ticket {
+        self.ticket
+    }
 }
 
 pub struct Admission {
-    pub lanes: Vec<Lane>,
-    pub services: Table<ServiceId, Service>,
-    names: Names<ServiceId>,
-    default_service: ServiceConfig,
-    /// The pause that a service met for the first time starts under.
-    all_paused_until: Time,
-    service_wakes: BTreeSet<(Time, ServiceId)>,
-    lane_wake: Time,
-    waiting: usize,
-    /// Changed, at that time, since its last review. One start makes several changes to the same service.
-    unreviewed: Option<(ServiceId, Time)>,
+    lanes: Vec<Lane>,
+    services: Services,
+    budgets: Budgets,
+    lines: Lines,
+    permits: Permits,
+    /// The slots that flights keep between attempts. They are kept here, since a pause takes them away.
+    resting: HashMap<ServiceId, BTreeMap<FlightId, Permit>>,
+    /// The lines in which queued flights also wait for loans.
+    borrowers: HashMap<FlightId, Vec<LineId>>,
 }
 
 impl Admission {
     pub fn new(config: &Config) -> Result<Self, ConfigError> {
-        let lanes = config.lanes.iter().cloned().zip(config.promotions()?);
-        let mut admission = Self {
-            lanes: lanes.map(|(lane, promotions)| Lane::new(lane, promotions)).collect(),
-            services: Table::default(),
-            names: Names::default(),
-            default_service: config.default_service,
-            all_paused_until: Time::ZERO,
-            service_wakes: BTreeSet::new(),
-            lane_wake: Time::NEVER,
-            waiting: 0,
-            unreviewed: None,
-        };
-        admission.services.insert(Service::new(None, ServiceConfig { limits: Limits::NONE, reserve: 0 }));
-        for (name, config) in &config.services {
-            let id = admission.add_service(Time::ZERO, name.as_bytes(), *config);
-            admission.services[id].is_pinned = true;
-        }
-        Ok(admission)
+        let mut budgets = Budgets::default();
+        let lanes =
+            (0..).map(LaneId).zip(&config.lanes).zip(config.promotions()?).map(|((lane, given), promotions)| {
+                let LaneConfig { rank, yields, mutations, limits, .. } = *given;
+                let budget = budgets.insert(Budget::new(Owner::Lane(lane), limits, 0));
+                Lane {
+                    name: given.name.clone(),
+                    standing: Standing { lane, rank, yields, mutations },
+                    promotions,
+                    budget,
+                }
+            });
+        let lanes = lanes.collect();
+        let services = Services::new(config, &mut budgets);
+        let (lines, permits, resting, borrowers) = Default::default();
+        Ok(Self { lanes, services, budgets, lines, permits, resting, borrowers })
+    }
+
+    pub fn lanes(&self) -> &[Lane] {
+        &self.lanes
     }
 
     pub fn lane(&self, lane: LaneId) -> &Lane {
         &self.lanes[lane.index()]
     }
 
+    pub fn services(&self) -> &Services {
+        &self.services
+    }
+
+    pub fn budget(&self, id: BudgetId) -> &Budget {
+        &self.budgets[id]
+    }
+
     /// The service of that name, made from the defaults if it is new.
     pub fn service_named(&mut self, now: Time, name: &[u8]) -> ServiceId {
-        self.names.get(name).unwrap_or_else(|| self.add_service(now, name, self.default_service))
+        self.services.named(now, name, &mut self.budgets)
     }
 
-    fn add_service(&mut self, now: Time, name: &[u8], config: ServiceConfig) -> ServiceId {
-        self.catch_up();
-        let paused_until = self.all_paused_until;
-        let service = Service { paused_until, ..Service::new(Some(String::from_utf8_lossy(name).into()), config) };
-        self.names.add(&mut self.services, name, service, |_, service| service.is_needed(now, paused_until))
+    /// A service with flights is never forgotten.
+    pub fn count_flights(&mut self, service: ServiceId, change: isize) {
+        self.services.count_flights(service, change);
     }
 
-    /// What stops a new flight from starting. When nothing does, no queued flight can be ahead of it,
-    /// provided that [`Admission::next`] has run dry at this `now`.
-    pub fn blocker(&self, now: Time, seat: Seat) -> Option<Blocker> {
-        let lane = self.lane(seat.lane);
-        let at_service = self.services[seat.service].blocked(now, Need::SlotAndTokens, lane.yields);
-        let paused = at_service.filter(|blocked| blocked.by == Blocker::Pause);
-        paused.or_else(|| lane.blocked(now, Need::SlotAndTokens)).or(at_service).map(|blocked| blocked.by)
+    #[inline]
+    pub fn needs(&self, lane: LaneId, service: ServiceId) -> Needs {
+        let lane = self.lane(lane);
+        let [in_lane, at_service] =
+            [lane.budget, self.services[service].budget].map(|budget| Charge { budget, cost: 1, needs_slot: true });
+        Needs { standing: lane.standing, slots: Slots::Free, charges: smallvec![in_lane, at_service] }
     }
 
-    pub fn enqueue(&mut self, now: Time, seat: Seat, need: Need, ticket: Ticket, flight: FlightId) {
-        self.services[seat.service].queue_mut(seat.lane, need).flights.insert(ticket, flight);
-        self.count_waiting(now, seat, need, 1);
+    /// What stops a new flight from starting. When nothing does, no queued flight can be ahead of it, provided that
+    /// [`Admission::next`] has run dry at this `now`.
+    #[inline]
+    pub fn blocker(&self, now: Time, needs: &Needs) -> Option<Blocker> {
+        needs.blocker(now, &self.budgets)
     }
 
-    pub fn dequeue(&mut self, now: Time, seat: Seat, need: Need, ticket: Ticket) {
-        let queue = self.services[seat.service].queue_mut(seat.lane, need);
-        queue.flights.remove(&ticket);
-        queue.passed_over_at.take_if(|_| queue.flights.is_empty());
-        self.count_waiting(now, seat, need, -1);
+    pub fn find_room(&self, needs: &Needs, ticket: Ticket) -> Result<Displaced, Full> {
+        Overflow { lines: &self.lines, budgets: &self.budgets, needs, ticket }.find_room(needs.charges.len())
     }
 
-    fn count_waiting(&mut self, now: Time, seat: Seat, need: Need, change: isize) {
-        for waiting in [&mut self.waiting, &mut self.lanes[seat.lane.index()].waiting] {
-            *waiting = waiting.saturating_add_signed(change);
-        }
-        if need == Need::SlotAndTokens {
-            for budget in self.budgets(seat) {
-                budget.queued = budget.queued.saturating_add_signed(change);
-            }
-        }
-        self.note_change(now, seat.service);
+    /// For a flight that comes from another lane, and so has its place in all other queues already.
+    pub fn find_room_in_lane(&self, needs: &Needs, ticket: Ticket) -> Result<Displaced, Full> {
+        Overflow { lines: &self.lines, budgets: &self.budgets, needs, ticket }.find_room(1)
     }
 
-    fn budgets(&mut self, seat: Seat) -> [&mut budget::Budget; 2] {
-        [&mut self.lanes[seat.lane.index()].budget, &mut self.services[seat.service].budget]
+    pub fn enqueue(&mut self, flight: FlightId, service: ServiceId, needs: &Needs, ticket: Ticket) -> Place {
+        let kept = self.is_resting(flight, service).then(|| needs.with_slots_kept());
+        let line = self.lines.add(kept.as_ref().unwrap_or(needs), ticket, flight).expect("a flight has one place");
+        self.count_queued(line, 1);
+        Place { line, ticket }
     }
 
-    /// The queued flight that should start now. The caller dequeues it and takes what it needs.
-    pub fn next(&mut self, now: Time) -> Option<FlightId> {
-        self.catch_up();
-        self.lane_wake = Time::NEVER;
-        if self.waiting == 0 {
-            return None;
-        }
-        while let Some(&(_, service)) = self.service_wakes.first().filter(|(at, _)| *at <= now) {
-            self.review(now, service);
-        }
-        let (seat, need) = self.best_ready(now)?;
-        let service = &self.services[seat.service];
-        let starving = (service.queues.iter())
-            .filter(|queue| queue.listed_first.is_some() && queue.starves_at() <= now)
-            .filter(|queue| self.lane(queue.lane).blocked(now, queue.need).is_none())
-            .min_by_key(|queue| (queue.passed_over_at, queue.listed_first));
-        starving.or(service.queue(seat.lane, need))?.flights.values().next().copied()
-    }
-
-    /// The first queue by rank and ticket that both its lane and its service admit.
-    fn best_ready(&mut self, now: Time) -> Option<(Seat, Need)> {
-        let mut best = None;
-        for (index, lane) in self.lanes.iter_mut().enumerate().filter(|(_, lane)| lane.waiting > 0) {
-            for need in [Need::Tokens, Need::SlotAndTokens] {
-                let first = lane.first_ready(need);
-                let is_waiting = if need == Need::Tokens { first.is_some() } else { lane.budget.queued > 0 };
-                let blocked = is_waiting.then(|| lane.blocked(now, need)).flatten();
-                lane.stopwatches[need as usize].switch(now, blocked.map(|blocked| blocked.by));
-                let Some((ticket, service)) = first else { continue };
-                if let Some(blocked) = blocked {
-                    self.lane_wake = self.lane_wake.min(blocked.until);
-                } else if best.is_none_or(|(order, _)| (lane.rank, ticket) < order) {
-                    best = Some(((lane.rank, ticket), (Seat { lane: LaneId::from_index(index), service }, need)));
-                }
-            }
-        }
-        best.map(|(_, choice)| choice)
-    }
-
-    pub fn take_slot(&mut self, now: Time, seat: Seat) {
-        self.budgets(seat).into_iter().for_each(|budget| budget.running += 1);
-        self.note_change(now, seat.service);
-    }
-
-    pub fn release_slot(&mut self, now: Time, seat: Seat) {
-        self.budgets(seat).into_iter().for_each(|budget| budget.running -= 1);
-        self.note_change(now, seat.service);
-    }
-
-    /// Pays for one start, which passes over every other lane that could have used it.
-    pub fn take_tokens(&mut self, now: Time, seat: Seat) {
-        self.budgets(seat).into_iter().for_each(|budget| budget.bucket.take(now));
-        for queue in &mut self.services[seat.service].queues {
-            if queue.lane == seat.lane {
-                queue.passed_over_at = None;
-            } else if !queue.flights.is_empty() && self.lanes[queue.lane.index()].blocked(now, queue.need).is_none() {
-                queue.passed_over_at.get_or_insert(now);
-            }
-        }
-        self.note_change(now, seat.service);
-    }
-
-    fn note_change(&mut self, now: Time, service: ServiceId) {
-        if self.unreviewed != Some((service, now)) {
-            self.catch_up();
-            self.unreviewed = Some((service, now));
+    pub fn dequeue(&mut self, flight: FlightId, Place { line, ticket }: Place) {
+        self.count_queued(line, -1);
+        self.lines.remove(line, ticket);
+        if !self.borrowers.is_empty() {
+            self.borrowers.remove(&flight).into_iter().flatten().for_each(|line| self.lines.remove(line, ticket));
         }
     }
 
-    /// Comes before any use of the lanes' lists.
-    fn catch_up(&mut self) {
-        if let Some((service, changed_at)) = self.unreviewed.take() {
-            self.review(changed_at, service);
+    pub fn change_ticket(&mut self, flight: FlightId, place: &mut Place, ticket: Ticket) {
+        let old = std::mem::replace(&mut place.ticket, ticket);
+        for line in self.borrowers.get(&flight).into_iter().flatten().chain([&place.line]) {
+            self.lines.change_ticket(*line, old, ticket);
         }
     }
 
-    /// Lists each of the service's queues with its lane or takes it off the list, and sets the service's wake-up.
-    fn review(&mut self, now: Time, id: ServiceId) {
-        let service = &mut self.services[id];
-        let mut wake_at = Time::NEVER;
-        for index in 0..service.queues.len() {
-            let queue = &service.queues[index];
-            let lane = &mut self.lanes[queue.lane.index()];
-            let starves_at = queue.starves_at();
-            let is_waiting = !queue.flights.is_empty();
-            let blocked =
-                is_waiting.then(|| service.blocked(now, queue.need, lane.yields && now < starves_at)).flatten();
-            if let Some(Blocked { by, until }) = blocked {
-                wake_at = wake_at.min(if by == Blocker::Reserve { until.min(starves_at) } else { until });
-            }
-            let queue = &mut service.queues[index];
-            queue.stopwatch.switch(now, blocked.map(|blocked| blocked.by));
-            lane.relist(id, queue, blocked.is_none());
+    fn count_queued(&mut self, line: LineId, change: isize) {
+        if self.lines.takes_room(line) {
+            self.lines.path(line).for_each(|line| self.budgets[line.charge.budget].count_queued(change));
         }
-        if wake_at != service.wake_at {
-            self.service_wakes.remove(&(std::mem::replace(&mut service.wake_at, wake_at), id));
-            if wake_at != Time::NEVER {
-                self.service_wakes.insert((wake_at, id));
-            }
-        }
+    }
+
+    /// The queued flight that should start now, and what it is to take.
+    #[inline]
+    pub fn next(&mut self, now: Time) -> Option<(FlightId, Needs)> {
+        self.lines.next(now, &self.budgets).map(|(flight, line)| (flight, self.lines.needs(line)))
     }
 
     /// When time alone may next allow a start. True once [`Admission::next`] has run dry.
     pub fn next_deadline(&self) -> Time {
-        self.service_wakes.first().map_or(Time::NEVER, |(at, _)| *at).min(self.lane_wake)
+        self.lines.next_opening()
+    }
+
+    /// How long each blocker has held back the line of this place.
+    pub fn blocked_totals(&self, now: Time, place: &Place) -> Totals {
+        self.lines.blocked_totals(now, place.line)
+    }
+
+    /// Takes the slots whether or not they are free, or hands back those that the flight kept.
+    #[inline]
+    pub fn take_slots(&mut self, flight: FlightId, service: ServiceId, needs: &Needs) -> Permit {
+        let kept = self.stop_resting(flight, service);
+        kept.unwrap_or_else(|| self.permits.take(needs, &mut self.budgets, &mut self.lines))
+    }
+
+    #[inline]
+    pub fn spend_tokens(&mut self, now: Time, needs: &Needs) {
+        for charge in &needs.charges {
+            self.budgets[charge.budget].spend(now, charge.cost);
+            self.lines.note_change(charge.budget);
+        }
+        if !self.lines.is_empty() {
+            self.lines.pass_over_others(now, needs, &self.budgets);
+        }
+    }
+
+    #[inline]
+    pub fn release(&mut self, permit: Permit) {
+        self.permits.release(permit, &mut self.budgets, &mut self.lines);
+    }
+
+    /// Keeps the slots for the flight's next attempt.
+    pub fn rest(&mut self, flight: FlightId, service: ServiceId, permit: Permit) {
+        self.resting.entry(service).or_default().insert(flight, permit);
+    }
+
+    pub fn is_resting(&self, flight: FlightId, service: ServiceId) -> bool {
+        !self.resting.is_empty() && self.resting.get(&service).is_some_and(|flights| flights.contains_key(&flight))
+    }
+
+    #[inline]
+    pub fn stop_resting(&mut self, flight: FlightId, service: ServiceId) -> Option<Permit> {
+        let flights = (!self.resting.is_empty()).then(|| self.resting.get_mut(&service))??;
+        let permit = flights.remove(&flight);
+        if flights.is_empty() {
+            self.resting.remove(&service);
+        }
+        permit
+    }
+
+    /// Offers the permit's slots to the flights that its holder waits for.
+    pub fn lend(&mut self, permit: &Permit) -> Lender {
+        self.permits.lend(permit, &mut self.budgets)
+    }
+
+    pub fn has_offers(&self, lender: &Lender) -> bool {
+        self.permits.has_offers(lender)
+    }
+
+    /// The same start on the lender's slots, if that can happen now.
+    pub fn borrow_now(&self, now: Time, needs: &Needs, lender: &Lender) -> Option<Needs> {
+        self.permits.borrowing(needs, lender, &self.budgets).filter(|needs| self.blocker(now, needs).is_none())
+    }
+
+    /// Lets a queued flight wait for the lender's slots as well as for free ones.
+    pub fn queue_for_loan(&mut self, flight: FlightId, place: &Place, lender: &Lender) {
+        if self.lines.takes_room(place.line)
+            && let Some(needs) = self.permits.borrowing(&self.lines.needs(place.line), lender, &self.budgets)
+            && let Some(line) = self.lines.add(&needs, place.ticket, flight)
+        {
+            self.borrowers.entry(flight).or_default().push(line);
+        }
     }
 
     pub fn is_paused(&self, now: Time, service: ServiceId) -> bool {
-        now < self.services[service].paused_until
+        now < self.budgets[self.services[service].budget].paused_until()
     }
 
-    pub fn set_pause(&mut self, now: Time, service: ServiceId, until: Time) {
-        self.services[service].paused_until = until;
-        self.note_change(now, service);
+    /// A shorter pause never cuts a longer one, and gives `None`. Otherwise flights between attempts lose their
+    /// slots, so that a paused service holds up no other, and this gives those flights.
+    pub fn pause(&mut self, now: Time, service: ServiceId, until: Time) -> Option<Vec<FlightId>> {
+        let budget = self.services[service].budget;
+        (until > now.max(self.budgets[budget].paused_until())).then(|| self.change(budget).set_pause(until))?;
+        let resting = self.resting.remove(&service).into_iter().flatten();
+        Some(resting.map(|(flight, permit)| (flight, self.release(permit)).0).collect())
     }
 
-    /// Changes the pause of services not met yet, and gives those that have been.
-    pub fn set_pause_of_new_services(&mut self, change: impl FnOnce(Time) -> Time) -> Vec<ServiceId> {
-        self.all_paused_until = change(self.all_paused_until);
-        self.services.iter().map(|(id, _)| id).filter(|id| *id != NO_SERVICE).collect()
+    /// Pauses the services not met yet, and gives those that have been.
+    pub fn pause_new_services(&mut self, until: Time) -> Vec<ServiceId> {
+        self.services.change_pause_of_new(|old| old.max(until))
+    }
+
+    /// With no service, all of them.
+    pub fn resume(&mut self, service: Option<ServiceId>) {
+        for service in service.map_or_else(|| self.services.change_pause_of_new(|_| Time::ZERO), |id| vec![id]) {
+            self.change(self.services[service].budget).set_pause(Time::ZERO);
+        }
     }
 
     pub fn configure_lane(&mut self, now: Time, lane: LaneId, patch: LimitsPatch) {
-        self.lanes[lane.index()].budget.configure(now, patch);
+        self.change(self.lane(lane).budget).configure(now, patch);
     }
 
     pub fn configure_service(&mut self, now: Time, name: &[u8], patch: LimitsPatch) {
         let id = self.service_named(now, name);
-        self.services[id].is_pinned = true;
-        self.services[id].budget.configure(now, patch);
-        self.note_change(now, id);
+        self.services.pin(id);
+        self.change(self.services[id].budget).configure(now, patch);
     }
 
-    /// How long each blocker has held back the flights queued at this seat with this need.
-    pub fn blocked_totals(&self, now: Time, seat: Seat, need: Need) -> Totals {
-        let queue = self.services[seat.service].queue(seat.lane, need);
-        let at_service = queue.map_or_else(Totals::default, |queue| queue.stopwatch.read(now));
-        self.lane(seat.lane).stopwatches[need as usize].read(now).plus(at_service)
+    fn change(&mut self, budget: BudgetId) -> &mut Budget {
+        self.lines.note_change(budget);
+        &mut self.budgets[budget]
+    }
+
+    #[cfg(test)]
+    pub fn is_idle(&self) -> bool {
+        self.lines.is_empty()
+            && self.permits.is_empty()
+            && self.resting.is_empty()
+            && self.borrowers.is_empty()
+            && self.services.iter().all(|(_, service)| service.flights == 0)
+            && self.budgets.iter().all(|(_, budget)| budget.running() + budget.queued() == 0)
+    }
+
+    #[cfg(test)]
+    pub fn borrowed(&self, permit: &Permit) -> Vec<(Owner, impl Fn(&Permit) -> bool)> {
+        self.permits.borrowed(permit).into_iter().map(|(of, is_lender)| (self.budgets[of].owner(), is_lender)).collect()
     }
 }

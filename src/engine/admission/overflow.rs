@@ -2,64 +2,57 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Admission, Need, Seat, Ticket};
-use crate::engine::table::{FlightId, LaneId, ServiceId};
+use super::budget::{Budgets, Owner};
+use super::lines::Lines;
+use super::needs::Needs;
+use super::ticket::Ticket;
+use crate::engine::table::{FlightId, LineId};
 
 /// Whose queue had no room.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Full {
-    Lane(LaneId),
-    Service(ServiceId),
-}
+pub type Full = Owner;
 
 /// The flights that lose their place, each with the queue that it was lost to.
 pub type Displaced = SmallVec<[(FlightId, Full); 2]>;
 
-impl Admission {
-    /// Plans how `ticket` gets a place at `seat`. Nobody is displaced unless that makes room in both queues.
-    pub fn find_room(&mut self, seat: Seat, ticket: Ticket) -> Result<Displaced, Full> {
-        if self.services[seat.service].budget.has_queue_room() {
-            return self.find_room_in_lane(seat.lane, ticket);
-        }
-        if !self.lane(seat.lane).budget.has_queue_room()
-            && let Some(in_both) = self.less_urgent_at(seat, ticket)
+pub struct Overflow<'a> {
+    pub lines: &'a Lines,
+    pub budgets: &'a Budgets,
+    pub needs: &'a Needs,
+    pub ticket: Ticket,
+}
+
+impl Overflow<'_> {
+    /// Plans how the ticket gets a place in the queues of its first `depth` budgets. Nobody is displaced unless that
+    /// makes room in all of them.
+    pub fn find_room(&self, depth: usize) -> Result<Displaced, Full> {
+        let budget = |depth: usize| &self.budgets[self.needs.charges[depth].budget];
+        let full: SmallVec<[usize; 4]> = (0..depth).filter(|depth| !budget(*depth).has_queue_room()).collect();
+        if let [widest, .., narrowest] = full[..]
+            && let Some(in_all) = self.less_urgent(narrowest)
         {
-            return Ok(smallvec![(in_both, Full::Lane(seat.lane))]);
+            return Ok(smallvec![(in_all, budget(widest).owner())]);
         }
-        let mut displaced = self.find_room_in_lane(seat.lane, ticket)?;
-        let loser = self.last_yielding(seat).or_else(|| self.less_urgent_at(seat, ticket));
-        displaced.push((loser.ok_or(Full::Service(seat.service))?, Full::Service(seat.service)));
-        Ok(displaced)
+        let displace = |depth| {
+            let (loser, full) = (self.last_yielding(depth).or_else(|| self.less_urgent(depth)), budget(depth).owner());
+            loser.map(|loser| (loser, full)).ok_or(full)
+        };
+        full.into_iter().map(displace).collect()
     }
 
-    pub fn find_room_in_lane(&mut self, lane: LaneId, ticket: Ticket) -> Result<Displaced, Full> {
-        if self.lane(lane).budget.has_queue_room() {
-            return Ok(smallvec![]);
-        }
-        self.catch_up();
-        let last = self.lane(lane).last_service();
-        let loser = last.and_then(|service| self.less_urgent_at(Seat { lane, service }, ticket));
-        Ok(smallvec![(loser.ok_or(Full::Lane(lane))?, Full::Lane(lane))])
+    /// In the ticket's own lane.
+    fn less_urgent(&self, depth: usize) -> Option<FlightId> {
+        let (last, flight) = self.last_displaceable(self.lines.find(self.needs, depth)?)?;
+        (last.urgency() < self.ticket.urgency()).then_some(flight)
     }
 
-    fn less_urgent_at(&self, seat: Seat, ticket: Ticket) -> Option<FlightId> {
-        let (last, flight) = self.last_displaceable(seat)?;
-        (last.urgency() < ticket.urgency()).then_some(flight)
+    /// For a lane that does not yield, the newest, least urgent flight at that budget in the lanes that do.
+    fn last_yielding(&self, depth: usize) -> Option<FlightId> {
+        let rivals = self.lines.at(self.needs.charges[depth].budget).filter(|_| !self.needs.standing.yields);
+        let yielding = rivals.filter(|id| self.lines[*id].standing.yields && self.lines.takes_room(*id));
+        yielding.filter_map(|id| self.last_displaceable(id)).max().map(|(_, flight)| flight)
     }
 
-    fn last_displaceable(&self, seat: Seat) -> Option<(Ticket, FlightId)> {
-        let queue = self.services[seat.service].queue(seat.lane, Need::SlotAndTokens)?;
-        let (ticket, flight) = queue.flights.last_key_value()?;
-        (!self.lane(seat.lane).mutations && !ticket.is_returning()).then_some((*ticket, *flight))
-    }
-
-    /// For a lane that does not yield, the newest, least urgent flight at its service in the lanes that do.
-    fn last_yielding(&self, seat: Seat) -> Option<FlightId> {
-        if self.lane(seat.lane).yields {
-            return None;
-        }
-        let yielding = self.services[seat.service].queues.iter().filter(|queue| self.lane(queue.lane).yields);
-        let last = yielding.filter_map(|queue| self.last_displaceable(Seat { lane: queue.lane, ..seat })).max();
-        last.map(|(_, flight)| flight)
+    fn last_displaceable(&self, id: LineId) -> Option<(Ticket, FlightId)> {
+        self.lines.last(id).filter(|(ticket, _)| !self.lines[id].standing.mutations && !ticket.is_returning())
     }
 }

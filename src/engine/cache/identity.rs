@@ -4,7 +4,7 @@
 //! therefore begins with some whole parts exactly when its bytes begin with theirs. The key comes first in an
 //! identity so that one range of the ordered index holds all that an invalidation covers.
 
-use crate::engine::table::{LaneId, ScopeId};
+use crate::engine::table::{Id, LaneId, ScopeId};
 
 const END_OF_KEY: u8 = 0;
 
@@ -18,8 +18,8 @@ pub struct Identity<'a> {
     pub service: Option<&'a [u8]>,
     /// The method called and the form of its result, as the host encodes them.
     pub form: u8,
-    /// Where a download goes.
-    pub destination: &'a [u8],
+    /// What else must be equal: the HTTP request, and where a download goes.
+    pub variant: &'a [u8],
 }
 
 impl Identity<'_> {
@@ -29,8 +29,8 @@ impl Identity<'_> {
         bytes.clear();
         bytes.extend_from_slice(self.key);
         bytes.extend_from_slice(&[END_OF_KEY, self.form, self.is_in_refresh.into()]);
-        bytes.extend_from_slice([self.scope.0, lane, service_length].map(u32::to_le_bytes).as_flattened());
+        bytes.extend_from_slice([self.scope.index() as u32, lane, service_length].map(u32::to_le_bytes).as_flattened());
         bytes.extend_from_slice(self.service.unwrap_or_default());
-        bytes.extend_from_slice(self.destination);
+        bytes.extend_from_slice(self.variant);
     }
 }

@@ -1,133 +1,103 @@
 //! All that is known about each key: its entry, its cooldown and the flight that can be joined.
 //!
-//! The three live under one record so that one look-up answers a call, and one number, the record's floor,
-//! keeps out both an answer from before an invalidation and one that a later flight has overtaken.
+//! The three live under one record so that one look-up answers a call. One number, the record's floor, keeps out both
+//! an answer from before an invalidation and one that a later flight has overtaken.
 
+mod entry;
 mod identity;
+mod index;
 mod shelf;
 
-use std::collections::BTreeMap;
-use std::ops::Bound;
 use std::rc::Rc;
 
 use foldhash::HashMap;
 
+pub use self::entry::{Cooldown, Entry, Retention};
 pub use self::identity::Identity;
-use self::shelf::Shelf;
-use super::config::Bounds;
-use super::table::{FlightId, Id, Position, RecordId, ScopeId, Table};
+use self::index::{Index, Listing};
+use self::shelf::{Shelf, Spot};
+use super::config::{Bounds, Config};
+use super::table::{FlightId, LaneId, RecordId, ScopeId, Table};
 use super::time::{Span, Time};
-use super::value::Value;
+use super::value::{Value, ValueId};
 
 const COOLDOWN_BOUNDS: Bounds = Bounds { max_entries: 10_000, max_bytes: 64 << 20 };
 /// How long past its `ttl` an entry with an `ETag` is kept for revalidation.
 const REVALIDATION_WINDOW: Span = Span::millis(600_000);
 /// An idle host is woken to free expired entries no more often than this.
 const SWEEP_INTERVAL: Span = Span::millis(1_000);
-/// Bounds the ordering that one invalidation may have to catch up on.
-const MAX_UNORDERED: usize = 25_000;
 
-/// How long an outcome is kept.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Retention {
-    pub ttl: Span,
-    /// How long past its `ttl` some caller would still take it.
-    pub stale: Span,
-    pub cooldown: Span,
-}
-
-impl Retention {
-    pub fn extend(&mut self, other: Self) {
-        self.ttl = self.ttl.max(other.ttl);
-        self.stale = self.stale.max(other.stale);
-        self.cooldown = self.cooldown.max(other.cooldown);
-    }
-
-    pub fn keeps_successes(&self) -> bool {
-        self.ttl + self.stale > Span::ZERO
-    }
-}
-
-pub struct Entry {
-    pub value: Value,
-    stored_at: Time,
-    pub retention: Retention,
-}
-
-impl Entry {
-    /// Whether it is less than `grace` past the shorter of its own `ttl` and the asking call's.
-    pub fn is_within(&self, now: Time, ttl: Span, grace: Span) -> bool {
-        now - self.stored_at < self.retention.ttl.min(ttl) + grace
-    }
-}
-
-#[derive(Clone)]
-pub struct Cooldown {
-    pub error: Value,
-    pub is_retryable: bool,
-}
+/// The first bytes of the keys to forget.
+pub type Prefix = Box<[u8]>;
 
 struct Record {
     identity: Rc<[u8]>,
     scope: ScopeId,
-    position_in_scope: Position,
-    /// Until it is in the ordered index.
-    position_in_unordered: Option<Position>,
+    listing: Option<Listing>,
+    /// Of its entry: 0 for calls with no lane, and then one for each lane.
+    group: u32,
     joinable: Option<FlightId>,
-    flights: u32,
+    has_joinable_started: bool,
+    claims: u32,
     /// A flight whose first start has this number or a lower one leaves nothing behind.
     floor: u64,
+}
+
+/// A flight's right to store its outcome under a key. It keeps the record until it goes to [`Cache::give_up`].
+#[must_use]
+pub struct Claim {
+    record: RecordId,
+    retention: Retention,
+    replaces_entry: bool,
+    /// The number of its flight's first start; 0 until then.
+    start: u64,
+}
+
+impl Claim {
+    pub fn record(&self) -> RecordId {
+        self.record
+    }
+
+    pub fn cooldown(&self) -> Span {
+        self.retention.cooldown
+    }
+
+    /// The outcome is kept for the longest that any of the flight's callers asks.
+    pub fn extend(&mut self, retention: Retention, replaces_entry: bool) {
+        self.retention.extend(retention);
+        self.replaces_entry |= replaces_entry;
+    }
 }
 
 pub struct Cache {
     records: Table<RecordId, Record>,
     by_identity: HashMap<Rc<[u8]>, RecordId>,
-    in_order: BTreeMap<Rc<[u8]>, RecordId>,
-    /// Only invalidation needs the order, so a record waits here until one comes. Many are gone by then.
-    unordered: Table<Position, RecordId>,
-    by_scope: Vec<Table<Position, RecordId>>,
-    pub entries: Shelf<Entry>,
-    pub cooldowns: Shelf<Cooldown>,
+    /// By the value's id, where it was last stored.
+    by_value: Vec<Option<RecordId>>,
+    index: Index,
+    entries: Shelf<Entry>,
+    cooldowns: Shelf<Cooldown>,
+    starts: u64,
+    /// The identity last looked for; kept to save an allocation on each call.
+    sought: Vec<u8>,
 }
 
 impl Cache {
-    pub fn new(bounds: Bounds) -> Self {
-        Self {
-            records: Table::default(),
-            by_identity: HashMap::default(),
-            in_order: BTreeMap::new(),
-            unordered: Table::default(),
-            by_scope: Vec::new(),
-            entries: Shelf::new(bounds),
-            cooldowns: Shelf::new(COOLDOWN_BOUNDS),
-        }
+    pub fn new(config: &Config) -> Self {
+        let (records, by_identity, by_value, index, sought) = Default::default();
+        let (entries, cooldowns) = (Shelf::new(config.cache, config.lanes.len() + 1), Shelf::new(COOLDOWN_BOUNDS, 1));
+        Self { records, by_identity, by_value, index, entries, cooldowns, starts: 0, sought }
     }
 
-    pub fn find(&self, identity: &[u8]) -> Option<RecordId> {
-        self.by_identity.get(identity).copied()
+    /// The number of entries, and their bytes.
+    pub fn size(&self) -> (usize, usize) {
+        (self.entries.len(), self.entries.bytes())
     }
 
-    /// Follow with [`Cache::attach`]: a record lasts only while it has a flight, an entry or a cooldown.
-    pub fn add(&mut self, identity: &[u8], scope: ScopeId) -> RecordId {
-        if self.by_scope.len() <= scope.index() {
-            self.by_scope.resize_with(scope.index() + 1, Table::default);
-        }
-        let (id, identity) = (self.records.next_id(), Rc::<[u8]>::from(identity));
-        let position_in_scope = self.by_scope[scope.index()].insert(id);
-        self.by_identity.insert(identity.clone(), id);
-        let position_in_unordered = (self.unordered.len() < MAX_UNORDERED).then(|| self.unordered.insert(id));
-        if position_in_unordered.is_none() {
-            self.in_order.insert(identity.clone(), id);
-        }
-        self.records.insert(Record {
-            identity,
-            scope,
-            position_in_scope,
-            position_in_unordered,
-            joinable: None,
-            flights: 0,
-            floor: 0,
-        })
+    #[inline]
+    pub fn find(&mut self, identity: &Identity) -> Option<RecordId> {
+        identity.write(&mut self.sought);
+        self.by_identity.get(&self.sought[..]).copied()
     }
 
     pub fn identity(&self, id: RecordId) -> &[u8] {
@@ -138,42 +108,120 @@ impl Cache {
         self.records[id].joinable
     }
 
-    pub fn attach(&mut self, id: RecordId, flight: FlightId) {
-        let record = &mut self.records[id];
-        record.joinable = Some(flight);
-        record.flights += 1;
+    /// Counts as a use.
+    #[inline]
+    pub fn entry(&mut self, now: Time, record: RecordId) -> Option<&Entry> {
+        self.entries.get(now, self.spot(record))
     }
 
-    pub fn detach(&mut self, id: RecordId, flight: FlightId) {
-        let record = &mut self.records[id];
-        record.joinable.take_if(|joinable| *joinable == flight);
-        record.flights -= 1;
-        self.forget_if_unused(id);
+    /// The entry, for a call that takes one up to `grace` past its `ttl` in place of an error.
+    pub fn fallback(&mut self, now: Time, record: RecordId, ttl: Span, grace: Span) -> Option<Value> {
+        let entry = (grace > Span::ZERO).then(|| self.entry(now, record))??;
+        entry.is_within(now, ttl, grace).then(|| entry.value.clone())
     }
 
-    /// Records a success of the flight whose first start had that number, and which is still attached.
-    pub fn store(&mut self, now: Time, id: RecordId, start: u64, value: &Value, retention: Retention) {
+    pub fn cooldown(&mut self, now: Time, record: RecordId) -> Option<&Cooldown> {
+        self.cooldowns.get(now, Spot { record, group: 0 })
+    }
+
+    fn spot(&self, record: RecordId) -> Spot {
+        Spot { record, group: self.records[record].group }
+    }
+
+    /// `found` is what [`Cache::find`] gave for the identity. Later calls join the flight, if there is one.
+    pub fn claim(&mut self, identity: &Identity, found: Option<RecordId>, flight: Option<FlightId>) -> Claim {
+        let id = found.unwrap_or_else(|| self.add(identity));
         let record = &mut self.records[id];
-        if start <= record.floor {
+        record.claims += 1;
+        if flight.is_some() {
+            (record.joinable, record.has_joinable_started) = (flight, false);
+        }
+        Claim { record: id, retention: Retention::default(), replaces_entry: false, start: 0 }
+    }
+
+    fn add(&mut self, identity: &Identity) -> RecordId {
+        identity.write(&mut self.sought);
+        let (scope, identity) = (identity.scope, Rc::<[u8]>::from(&self.sought[..]));
+        self.by_identity.insert(identity.clone(), self.records.next_id());
+        let (listing, joinable) = (None, None);
+        self.records.insert(Record {
+            identity,
+            scope,
+            listing,
+            group: 0,
+            joinable,
+            has_joinable_started: false,
+            claims: 0,
+            floor: 0,
+        })
+    }
+
+    /// From now on an invalidation makes the claim worthless.
+    pub fn note_start(&mut self, claim: &mut Claim, flight: Option<FlightId>) {
+        if claim.start == 0 {
+            self.starts += 1;
+            claim.start = self.starts;
+            let record = &mut self.records[claim.record];
+            record.has_joinable_started |= record.joinable == flight;
+            self.index.add(claim.record, record);
+        }
+    }
+
+    pub fn give_up(&mut self, claim: Claim, flight: Option<FlightId>) {
+        let record = &mut self.records[claim.record];
+        record.joinable.take_if(|joinable| Some(*joinable) == flight);
+        record.claims -= 1;
+        self.forget_if_unused(claim.record);
+    }
+
+    /// Keeps a success, if any caller asked for that.
+    pub fn store(&mut self, now: Time, claim: &Claim, lane: Option<LaneId>, value: &Value) {
+        let (id, mut retention) = (claim.record, claim.retention);
+        if claim.replaces_entry && !retention.keeps_successes() {
+            retention = self.entry(now, id).map_or(retention, |entry| entry.retention);
+        }
+        if claim.start <= self.records[id].floor || !(claim.replaces_entry || retention.keeps_successes()) {
             return;
         }
-        record.floor = start;
-        self.cooldowns.remove(id);
+        self.records[id].floor = claim.start;
+        self.cooldowns.remove(Spot { record: id, group: 0 });
         if retention.keeps_successes() {
             let revalidation = if value.etag.is_some() { REVALIDATION_WINDOW } else { Span::ZERO };
-            let expires_at = now + retention.ttl + retention.stale.max(revalidation);
+            self.entries.remove(self.spot(id));
+            self.records[id].group = lane.map_or(0, |lane| lane.0 + 1);
             let entry = Entry { value: value.clone(), stored_at: now, retention };
-            self.entries.put(id, entry, value.bytes.saturating_add(record.identity.len()), expires_at);
-            self.evict(now);
+            self.put(now, id, entry, value.bytes, now + retention.ttl + retention.stale.max(revalidation));
         }
     }
 
-    /// Records a failure, on the same terms as [`Cache::store`].
-    pub fn cool_down(&mut self, now: Time, id: RecordId, start: u64, cooldown: Cooldown, duration: Span) {
-        let record = &self.records[id];
-        if start > record.floor {
+    fn put(&mut self, now: Time, id: RecordId, entry: Entry, bytes: usize, expires_at: Time) {
+        let value = entry.value.id.0 as usize;
+        if self.by_value.len() <= value {
+            self.by_value.resize(value + 1, None);
+        }
+        self.by_value[value] = Some(id);
+        self.entries.put(self.spot(id), entry, bytes.saturating_add(self.records[id].identity.len()), expires_at);
+        self.forget_if_unused(id);
+        self.evict(now);
+    }
+
+    /// The value now takes that much memory. Nothing happens unless it is an entry's.
+    pub fn resize(&mut self, now: Time, value: ValueId, bytes: usize) {
+        let id = self.by_value.get(value.0 as usize).copied().flatten().filter(|id| self.records.get(*id).is_some());
+        if let Some(id) = id.filter(|id| self.entry(now, *id).is_some_and(|entry| entry.value.id == value))
+            && let Some((entry, expires_at)) = self.entries.remove(self.spot(id))
+        {
+            self.put(now, id, entry, bytes, expires_at);
+        }
+    }
+
+    /// Keeps a failure for that long.
+    pub fn cool_down(&mut self, now: Time, claim: &Claim, cooldown: Cooldown, duration: Span) {
+        let (record, spot) = (&self.records[claim.record], Spot { record: claim.record, group: 0 });
+        if claim.start > record.floor {
             let bytes = cooldown.error.bytes.saturating_add(record.identity.len());
-            self.cooldowns.put(id, cooldown, bytes, now + duration);
+            self.cooldowns.remove(spot);
+            self.cooldowns.put(spot, cooldown, bytes, now + duration);
             self.evict(now);
         }
     }
@@ -189,56 +237,48 @@ impl Cache {
         expiry.0.checked_next_multiple_of(SWEEP_INTERVAL.0).map_or(Time::NEVER, Time)
     }
 
-    pub fn with_prefix(&mut self, prefix: &[u8], scope: Option<ScopeId>) -> Vec<RecordId> {
-        for (_, id) in std::mem::take(&mut self.unordered).iter() {
-            self.records[*id].position_in_unordered = None;
-            self.in_order.insert(self.records[*id].identity.clone(), *id);
-        }
-        (self.in_order.range::<[u8], _>((Bound::Included(prefix), Bound::Unbounded)))
-            .take_while(|(identity, _)| identity.starts_with(prefix))
-            .map(|(_, id)| *id)
-            .filter(|id| scope.is_none_or(|scope| self.records[*id].scope == scope))
-            .collect()
+    /// In every scope, unless one is named.
+    pub fn invalidate(&mut self, prefix: &[u8], scope: Option<ScopeId>) {
+        self.index.with_prefix(prefix, scope, &mut self.records).into_iter().for_each(|id| self.invalidate_record(id));
     }
 
-    pub fn in_scope(&self, scope: ScopeId) -> impl Iterator<Item = RecordId> {
-        self.by_scope.get(scope.index()).into_iter().flat_map(Table::iter).map(|(_, id)| *id)
+    pub fn invalidate_each(&mut self, prefixes: &[Prefix]) {
+        prefixes.iter().for_each(|prefix| self.invalidate(prefix, None));
     }
 
-    pub fn has_records_in(&self, scope: ScopeId) -> bool {
-        self.by_scope.get(scope.index()).is_some_and(|records| !records.is_empty())
+    pub fn empty_scope(&mut self, scope: ScopeId) {
+        Vec::from_iter(self.index.in_scope(scope)).into_iter().for_each(|id| self.invalidate_record(id));
     }
 
-    /// Drops the entry and the cooldown, and fences the flights started so far. One that has not started
-    /// will see the world as it is after this, so it stays open to joins.
-    pub fn invalidate(&mut self, id: RecordId, latest_start: u64, has_started: impl Fn(FlightId) -> bool) {
+    pub fn has_any_in(&self, scope: ScopeId) -> bool {
+        self.index.has_any_in(scope)
+    }
+
+    /// Drops the entry and the cooldown, and shuts out the flights started so far. One that has not started will see
+    /// the world as it is after this, so it stays open to joins.
+    pub fn invalidate_record(&mut self, id: RecordId) {
+        self.entries.remove(self.spot(id));
+        self.cooldowns.remove(Spot { record: id, group: 0 });
         let record = &mut self.records[id];
-        record.floor = latest_start;
-        record.joinable.take_if(|flight| has_started(*flight));
-        self.entries.remove(id);
-        self.cooldowns.remove(id);
+        record.floor = self.starts;
+        record.joinable.take_if(|_| record.has_joinable_started);
+        self.index.remove(record);
         self.forget_if_unused(id);
     }
 
     fn forget_if_unused(&mut self, id: RecordId) {
-        if self.records[id].flights > 0 || self.entries.holds(id) || self.cooldowns.holds(id) {
-            return;
+        let is_used = self.records[id].claims > 0
+            || self.entries.holds(self.spot(id))
+            || self.cooldowns.holds(Spot { record: id, group: 0 });
+        if !is_used {
+            let mut record = self.records.remove(id);
+            self.by_identity.remove(&record.identity);
+            self.index.remove(&mut record);
         }
-        let record = self.records.remove(id);
-        self.by_identity.remove(&record.identity);
-        match record.position_in_unordered {
-            Some(position) => Some(self.unordered.remove(position)),
-            None => self.in_order.remove(&record.identity),
-        };
-        self.by_scope[record.scope.index()].remove(record.position_in_scope);
     }
 
     #[cfg(test)]
     pub fn is_empty(&self) -> bool {
-        self.records.is_empty()
-            && self.by_identity.is_empty()
-            && self.in_order.is_empty()
-            && self.unordered.is_empty()
-            && self.by_scope.iter().all(Table::is_empty)
+        self.records.len() == 0 && self.by_identity.is_empty() && self.index.is_empty()
     }
 }

@@ -1,4 +1,7 @@
-//! Items that expire, within bounds on their number and size. The least recently used goes first.
+//! Items that expire, within bounds on their number and size.
+//!
+//! Each item belongs to a group. When a bound is passed, the group that holds most of it gives up its least recently
+//! used item, so that a flood of thumbnails pushes out only thumbnails.
 
 use std::collections::BTreeSet;
 
@@ -14,59 +17,87 @@ struct Item<T> {
     expires_at: Time,
 }
 
+struct Group<T> {
+    items: LinkedHashMap<RecordId, Item<T>, foldhash::fast::FixedState>,
+    bytes: usize,
+}
+
+/// A record, and the group in which its item is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Spot {
+    pub record: RecordId,
+    pub group: u32,
+}
+
 pub struct Shelf<T> {
     bounds: Bounds,
-    items: LinkedHashMap<RecordId, Item<T>, foldhash::fast::FixedState>,
-    expiries: BTreeSet<(Time, RecordId)>,
+    groups: Vec<Group<T>>,
+    expiries: BTreeSet<(Time, Spot)>,
     bytes: usize,
 }
 
 impl<T> Shelf<T> {
-    pub fn new(bounds: Bounds) -> Self {
-        Self { bounds, items: LinkedHashMap::default(), expiries: BTreeSet::new(), bytes: 0 }
+    pub fn new(bounds: Bounds, groups: usize) -> Self {
+        let groups = (0..groups).map(|_| Group { items: LinkedHashMap::default(), bytes: 0 }).collect();
+        Self { bounds, groups, expiries: BTreeSet::new(), bytes: 0 }
     }
 
     pub fn len(&self) -> usize {
-        self.items.len()
+        self.expiries.len()
     }
 
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
-    pub fn holds(&self, id: RecordId) -> bool {
-        self.items.contains_key(&id)
+    pub fn holds(&self, spot: Spot) -> bool {
+        self.groups[spot.group as usize].items.contains_key(&spot.record)
     }
 
     /// Counts as a use.
-    pub fn get(&mut self, now: Time, id: RecordId) -> Option<&T> {
-        self.items.to_back(&id).filter(|item| now < item.expires_at).map(|item| &item.content)
+    #[inline]
+    pub fn get(&mut self, now: Time, spot: Spot) -> Option<&T> {
+        let item = self.groups[spot.group as usize].items.to_back(&spot.record)?;
+        (now < item.expires_at).then_some(&item.content)
     }
 
-    /// An item that could never fit only removes the one it replaces. Follow with [`Shelf::evict`].
-    pub fn put(&mut self, id: RecordId, content: T, bytes: usize, expires_at: Time) {
-        self.remove(id);
+    /// Into an empty spot. An item that could never fit is dropped.
+    pub fn put(&mut self, spot: Spot, content: T, bytes: usize, expires_at: Time) {
         if bytes <= self.bounds.max_bytes {
-            self.items.insert(id, Item { content, bytes, expires_at });
-            self.expiries.insert((expires_at, id));
+            let group = &mut self.groups[spot.group as usize];
+            group.items.insert(spot.record, Item { content, bytes, expires_at });
+            group.bytes += bytes;
+            self.expiries.insert((expires_at, spot));
             self.bytes += bytes;
         }
     }
 
-    pub fn remove(&mut self, id: RecordId) {
-        if let Some(item) = self.items.remove(&id) {
-            self.expiries.remove(&(item.expires_at, id));
-            self.bytes -= item.bytes;
-        }
+    /// Gives the item, and when it was to expire.
+    pub fn remove(&mut self, spot: Spot) -> Option<(T, Time)> {
+        let group = &mut self.groups[spot.group as usize];
+        let Item { content, bytes, expires_at } = group.items.remove(&spot.record)?;
+        group.bytes -= bytes;
+        self.expiries.remove(&(expires_at, spot));
+        self.bytes -= bytes;
+        Some((content, expires_at))
     }
 
     /// Removes one item that has expired or is over the bounds.
     pub fn evict(&mut self, now: Time) -> Option<RecordId> {
-        let expired = self.expiries.first().filter(|(at, _)| *at <= now).map(|(_, id)| id);
-        let is_over = self.len() > self.bounds.max_entries || self.bytes > self.bounds.max_bytes;
-        let id = *expired.or_else(|| self.items.keys().next().filter(|_| is_over))?;
-        self.remove(id);
-        Some(id)
+        let expired = self.expiries.first().filter(|(at, _)| *at <= now).map(|(_, spot)| *spot);
+        let spot = expired.or_else(|| self.over_bounds())?;
+        self.remove(spot);
+        Some(spot.record)
+    }
+
+    fn over_bounds(&self) -> Option<Spot> {
+        let share: fn(&Group<T>) -> usize = match self.bounds {
+            Bounds { max_bytes, .. } if self.bytes > max_bytes => |group| group.bytes,
+            Bounds { max_entries, .. } if self.len() > max_entries => |group| group.items.len(),
+            _ => return None,
+        };
+        let (group, largest) = (0..).zip(&self.groups).max_by_key(|(_, group)| share(group))?;
+        Some(Spot { record: *largest.items.keys().next()?, group })
     }
 
     pub fn next_expiry(&self) -> Time {

@@ -1,7 +1,7 @@
 use http::{HeaderMap, HeaderValue};
 
 use super::*;
-use crate::route::BoundHeaders;
+use crate::base_url::BoundHeaders;
 
 const STALE: Settled = Some(Err(Reason::StaleAccount));
 const UNAUTHORIZED: Cause = Cause::Status(401);

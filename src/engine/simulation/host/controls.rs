@@ -3,10 +3,10 @@
 use http::{HeaderMap, HeaderName};
 
 use super::Host;
+use crate::base_url::BoundHeaders;
 use crate::engine::simulation::draw::{KEYS, SCOPES, SERVICES};
 use crate::engine::simulation::model::{Account, number};
 use crate::engine::{Credentials, LaneId, Outcome, Reason, Span, Time};
-use crate::route::BoundHeaders;
 
 impl Host {
     pub(super) fn invalidate(&mut self) {

@@ -1,0 +1,39 @@
+// One listener for each signal, however many calls and coordinators it serves, and none once they have settled.
+
+import { addAbortListener } from 'node:events'
+import { NONE } from '../seam/kinds.js'
+import type { Call } from './call.js'
+import type { Core } from './core.js'
+
+const watched = new Map<AbortSignal, { calls: Set<Call>; listener: Disposable }>()
+
+export function watch(signal: AbortSignal, call: Call): void {
+  const known = watched.get(signal)
+  if (known !== undefined) return void known.calls.add(call)
+  // Unlike an ordinary listener, this one cannot be skipped by another's `stopImmediatePropagation`.
+  watched.set(signal, { calls: new Set<Call>().add(call), listener: addAbortListener(signal, () => onAbort(signal)) })
+}
+
+export function unwatch(signal: AbortSignal, call: Call): void {
+  const known = watched.get(signal)
+  if (!known?.calls.delete(call) || known.calls.size > 0) return
+  watched.delete(signal)
+  known.listener[Symbol.dispose]()
+}
+
+function onAbort(signal: AbortSignal): void {
+  const byCore = new Map<Core, Call[]>()
+  for (const call of watched.get(signal)?.calls ?? []) {
+    const calls = byCore.get(call.core)
+    if (calls === undefined) byCore.set(call.core, [call])
+    else calls.push(call)
+  }
+  watched.delete(signal)
+  for (const calls of byCore.values()) abort(calls, signal.reason)
+}
+
+/** Rejects the calls, which all belong to one coordinator, and takes them off their flights. */
+export function abort(calls: Call[], reason: unknown): void {
+  for (const call of calls) if (call.id === NONE) call.reject(reason)
+  calls[0]?.core.engine.abort(calls, reason)
+}

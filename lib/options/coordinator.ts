@@ -1,0 +1,141 @@
+// Checks the options of the constructor and of `configure`, and puts them in the binding's shape.
+
+import type * as api from '../../index.js'
+import type { ServiceHooks } from '../calls/core.js'
+import type { LaneOptions, LimitOptions, NetworkOptions, Options, ServiceOptions } from '../seam/kinds.js'
+import { BIG_INTEGERS, FORMATS } from './call.js'
+import {
+  checkBoolean,
+  checkChoice,
+  checkCount,
+  checkFunction,
+  checkNumber,
+  checkPositive,
+  checkText,
+  entriesOf,
+  kindOf,
+  OptionNames,
+  requireText,
+  wrongType,
+} from './check.js'
+import { headerPairs } from './headers.js'
+
+const LIMIT_NAMES = ['concurrency', 'startsPerSecond', 'burst', 'maxQueued']
+const LIMITS = new OptionNames(LIMIT_NAMES)
+const LANE = new OptionNames([...LIMIT_NAMES, 'rank', 'yields', 'mutations', 'promotesTo'])
+const DEFAULT_SERVICE_NAMES = [
+  ...LIMIT_NAMES,
+  'reserve',
+  'timeout',
+  'retry',
+  'as',
+  'bigIntegers',
+  'decode',
+  'classify',
+  'fetch',
+]
+const DEFAULT_SERVICE = new OptionNames(DEFAULT_SERVICE_NAMES)
+const SERVICE = new OptionNames([...DEFAULT_SERVICE_NAMES, 'baseUrl', 'headers'])
+const CACHE = new OptionNames(['maxEntries', 'maxBytes'])
+const NETWORK = new OptionNames(['proxy', 'ca', 'userAgent'])
+const OPTIONS = new OptionNames(['lanes', 'services', 'defaultService', 'cache', 'maxPause', 'network', 'clock'])
+
+/** How the drop-in asks for the rules of the class that it replaces. Its bundle is apart, so the symbol is global. */
+const DROP_IN = Symbol.for('arkme-coordinator.drop-in')
+
+interface ReadService {
+  native: ServiceOptions
+  hooks: ServiceHooks
+}
+
+export function readOptions(options: api.CoordinatorOptions): {
+  native: Options
+  hooksOf(service: number): ServiceHooks
+} {
+  OPTIONS.check('the options of Coordinator', options)
+  const { defaultService = {}, cache = {}, network = {} } = options
+  CACHE.check('cache', cache)
+  const base = readService('', defaultService, undefined)
+  const declared = entriesOf('services', options.services).map(([name, service]) => readService(name, service, base))
+  const hooks = declared.map((service) => service.hooks)
+  const native: Options = {
+    lanes: entriesOf('lanes', options.lanes).map(([name, lane]) => readLane(name, lane)),
+    services: declared.map((service) => service.native),
+    defaultService: base.native,
+    maxEntries: checkCount('cache.maxEntries', cache.maxEntries, 0),
+    maxBytes: checkCount('cache.maxBytes', cache.maxBytes, 0),
+    maxPause: checkNumber('maxPause', options.maxPause, 0),
+    network: readNetwork(network),
+    hasClock: options.clock !== undefined,
+    isDropIn: DROP_IN in options,
+  }
+  return { native, hooksOf: (service) => (service < 0 ? base.hooks : hooks[service]!) }
+}
+
+export function readLimits(path: string, limits: api.Limits, names = LIMITS): LimitOptions {
+  names.check(path, limits)
+  return {
+    concurrency: checkCount(`${path}.concurrency`, limits.concurrency, 1),
+    startsPerSecond: checkPositive(`${path}.startsPerSecond`, limits.startsPerSecond),
+    burst: checkNumber(`${path}.burst`, limits.burst, 1),
+    maxQueued: checkCount(`${path}.maxQueued`, limits.maxQueued, 0),
+  }
+}
+
+function readLane(name: string, lane: api.Lane): LaneOptions {
+  const path = `lanes.${requireText('the name of a lane', name)}`
+  return {
+    name,
+    limits: readLimits(path, lane, LANE),
+    rank: checkNumber(`${path}.rank`, lane.rank, -Infinity),
+    yields: checkBoolean(`${path}.yields`, lane.yields),
+    mutations: checkBoolean(`${path}.mutations`, lane.mutations),
+    promotesTo: checkText(`${path}.promotesTo`, lane.promotesTo),
+  }
+}
+
+/** With no `base` it is the default service, from which the others take what they leave out. */
+function readService(name: string, service: api.Service, base: ReadService | undefined): ReadService {
+  const path = base === undefined ? 'defaultService' : `services.${requireText('the name of a service', name)}`
+  const limits = readLimits(path, service, base === undefined ? DEFAULT_SERVICE : SERVICE)
+  const baseUrl = checkText(`${path}.baseUrl`, service.baseUrl)
+  if (service.headers !== undefined && baseUrl === undefined) {
+    throw new TypeError(`${path}.headers needs a baseUrl, which says where they may go`)
+  }
+  const hooks: ServiceHooks = {
+    decode: checkFunction(`${path}.decode`, service.decode) ?? base?.hooks.decode,
+    classify: checkFunction(`${path}.classify`, service.classify) ?? base?.hooks.classify,
+    fetch: checkFunction(`${path}.fetch`, service.fetch) ?? base?.hooks.fetch,
+    bigIntegers:
+      BIG_INTEGERS[checkChoice(`${path}.bigIntegers`, service.bigIntegers, BIG_INTEGERS)] ?? base?.hooks.bigIntegers,
+  }
+  const format = checkChoice(`${path}.as`, service.as, FORMATS)
+  const native: ServiceOptions = {
+    name,
+    limits,
+    reserve: checkCount(`${path}.reserve`, service.reserve, 0),
+    timeout: checkPositive(`${path}.timeout`, service.timeout),
+    retry: checkCount(`${path}.retry`, service.retry, 0),
+    format: format < 0 && base !== undefined ? base.native.format : format,
+    baseUrl,
+    headers: service.headers === undefined ? undefined : headerPairs(`${path}.headers`, service.headers),
+    hasClassify: hooks.classify !== undefined,
+    hasFetch: hooks.fetch !== undefined,
+  }
+  return { native, hooks }
+}
+
+function readNetwork(network: api.Network): NetworkOptions {
+  NETWORK.check('network', network)
+  const { proxy, ca = [] } = network
+  if (proxy !== undefined && proxy !== false && typeof proxy !== 'string') {
+    throw wrongType('network.proxy', 'a URL as a string, or false', kindOf(proxy))
+  }
+  return {
+    proxy,
+    // `readFileSync` without an encoding is how most hosts come by a certificate.
+    ca: [ca].flat().map((pem) => requireText('network.ca', Buffer.isBuffer(pem) ? pem.toString() : pem)),
+    extraCaFile: process.env.NODE_EXTRA_CA_CERTS,
+    userAgent: checkText('network.userAgent', network.userAgent),
+  }
+}

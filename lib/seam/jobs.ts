@@ -1,0 +1,58 @@
+export type Job = { deliver(): void } | (() => void)
+
+const settled = Promise.resolve()
+
+/** Code of the host's that must wait until the driver has taken in all the engine's actions. None of it may throw. */
+export class Jobs {
+  readonly #jobs: (Job | undefined)[] = []
+  #count = 0
+  #holds = 0
+  #later: { begin(): void }[] = []
+  #isLaterScheduled = false
+
+  add(job: Job): void {
+    this.#jobs[this.#count++] = job
+  }
+
+  /** For work that must also wait for the caller's stack to unwind. */
+  addLater(task: { begin(): void }): void {
+    this.#later.push(task)
+  }
+
+  /** Nothing runs until each hold has had its {@link release}. */
+  hold(): void {
+    this.#holds++
+  }
+
+  release(): void {
+    this.#holds--
+    this.run()
+  }
+
+  run(): void {
+    if (this.#later.length > 0 && !this.#isLaterScheduled) {
+      this.#isLaterScheduled = true
+      void settled.then(this.#runLater)
+    }
+    if (this.#count === 0 || this.#holds > 0) return
+    this.#holds++
+    try {
+      for (let index = 0; index < this.#count; index++) {
+        const job = this.#jobs[index]
+        this.#jobs[index] = undefined
+        if (typeof job === 'function') job()
+        else job?.deliver()
+      }
+      this.#count = 0
+    } finally {
+      this.#holds--
+    }
+  }
+
+  readonly #runLater = (): void => {
+    const tasks = this.#later
+    this.#later = []
+    this.#isLaterScheduled = false
+    for (const task of tasks) task.begin()
+  }
+}

@@ -1,0 +1,135 @@
+// What the driver takes from the rest of lib/, and gives back to it.
+
+import type { CoordinatorError } from '../errors.js'
+import type { ContentKind, EventKind, Form, SourceKind } from './kinds.js'
+
+/** One generation of one account. */
+export interface SignIn {
+  readonly id: string
+  readonly generation: number
+}
+
+/** With neither a name nor a sign-in, the outer call's scope or else the current one. */
+export type ScopeChoice = string | SignIn | undefined
+
+/** The operation through whose context a call is made. */
+export interface Outer {
+  /** `NONE` once the operation has ended; then only its scope holds. */
+  readonly flightId: number
+  readonly scope: string | undefined
+  /** Throws if it has been cancelled or its scope has ended. */
+  assertWanted(): void
+}
+
+/** A call whose options have been read and checked. Only `key` and `invalidates` can still run code of the host's. */
+export interface CallTerms {
+  readonly form: Form
+  readonly flags: number
+  readonly lane: number
+  readonly priority: number
+  readonly service: string | undefined
+  readonly scope: ScopeChoice
+  readonly outer: Outer | undefined
+  /** The operation or hook in which it is made. */
+  readonly enclosure: { readonly flightId: number } | undefined
+  readonly retry: number
+  readonly timeout: number
+  /** For a member of a batch, its id. */
+  readonly key: unknown
+  readonly invalidates: unknown
+  readonly ttl: number
+  readonly staleWhileRevalidate: number
+  readonly staleIfError: number
+  readonly cooldown: number
+  readonly label: string | undefined
+  readonly http: HttpTerms | undefined
+  readonly batch: BatchTerms | undefined
+}
+
+export interface HttpTerms {
+  readonly url: string
+  readonly query: string | undefined
+  readonly method: string | undefined
+  readonly headers: string[] | undefined
+  readonly content: string | Uint8Array | undefined
+  readonly type: string | undefined
+  readonly uploadLength: number
+  readonly to: string | undefined
+  readonly maxBytes: number
+  /** These two by their places among the values of their options. */
+  readonly format: number
+  readonly bigIntegers: number
+}
+
+export interface BatchTerms {
+  readonly id: number
+  /** The batch's key, as bytes. */
+  readonly prefix: Uint8Array
+  readonly maxSize: number
+  readonly window: number
+}
+
+/**
+ * How one method makes the JavaScript halves of its calls. `service` is the place of the call's service among those
+ * declared. {@link caller} and {@link work} run while the engine's actions are being taken in, and so must run none
+ * of the host's code: they make no promise or async resource either, since those call async hooks.
+ */
+export interface CallKind<T extends CallTerms, C extends Caller = Caller> {
+  caller(terms: T, service: number): C
+  work(terms: T, service: number, caller: C): Work
+  /** A shorter way for a hit, which then needs no caller. */
+  fromCache?(terms: T, value: unknown): unknown
+}
+
+export interface Caller {
+  /** Its number in the engine, for as long as the engine knows of it. */
+  id: number
+  /** The engine's last word: a value from that source, or with none an error. It runs none of the host's code. */
+  conclude(source: SourceKind | undefined, outcome: unknown): void
+  /** Gives the result of the method. It comes before {@link deliver}. */
+  open(): unknown
+  deliver(): void
+}
+
+/** The methods from {@link start} to {@link carry} run none of the host's code. */
+export interface Work {
+  /** Its number in the engine, until it is released. */
+  id: number
+  readonly label: string | undefined
+  /** Called in the async context of the call that brought the work. */
+  open(): void
+  start(attempt: number): void
+  stop(reason: unknown): void
+  timeOut(): void
+  join(caller: Caller): void
+  release(): void
+  /** For a member of a batch: the work of the load that it is the first member of. */
+  makeLoad(): Work | undefined
+  /** For a load: its next member. */
+  carry(member: Work): void
+  receive(event: ExchangeEvent): void
+}
+
+export interface ReplyEvent {
+  kind: EventKind.Reply
+  status: number
+  /** The decoded bytes of the body. */
+  size: number
+  retryAfter: number | undefined
+  head: string
+  content: ContentKind
+  body: unknown
+  /** For a `fetch` whose status is a failure, the body as it came. */
+  bytes: Uint8Array | undefined
+}
+
+export type ExchangeEvent =
+  | ReplyEvent
+  | { kind: EventKind.NotModified; head: string; stored: unknown }
+  | { kind: EventKind.Opened; status: number; head: string }
+  | { kind: EventKind.Readable | EventKind.ReplyChunkWanted | EventKind.NodeRootsWanted }
+  | { kind: EventKind.Progress; received: number; total: number | undefined }
+  | { kind: EventKind.Transferred; size: number; unread: Uint8Array | undefined }
+  | { kind: EventKind.Failed; error: CoordinatorError; unread: Uint8Array | undefined }
+  | { kind: EventKind.Fetch; head: string; body: Uint8Array | undefined }
+  | { kind: EventKind.UploadChunkWanted; upload: number }

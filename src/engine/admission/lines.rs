@@ -1,0 +1,258 @@
+//! Every queued flight, arranged so that finding the next to start scans nothing.
+//!
+//! One queue for each lane would let a paused service hold up the rest, and looking through all services would make
+//! each start cost as much as there are origins. So the lines of a lane form a tree, with a level for each budget
+//! that a start needs. A line whose budget would refuse it is parked: its parent does not list it until that budget
+//! changes. A budget has only a few lines, about one for each lane, so a change to it is cheap.
+
+use std::collections::BTreeSet;
+use std::ops::Index;
+
+use smallvec::SmallVec;
+
+use super::blocker::Totals;
+use super::budget::Budgets;
+use super::line::Line;
+use super::needs::{Needs, Slots};
+use super::ticket::Ticket;
+use crate::engine::table::{BudgetId, FlightId, Id, LineId, Table};
+use crate::engine::time::Time;
+
+/// The lines that wait for one budget.
+#[derive(Default)]
+struct Gate {
+    lines: SmallVec<[LineId; 2]>,
+    /// When time alone may next open it.
+    opens_at: Option<Time>,
+    needs_review: bool,
+}
+
+#[derive(Default)]
+pub struct Lines {
+    lines: Table<LineId, Line>,
+    roots: Vec<LineId>,
+    /// By the index of the budget.
+    gates: Vec<Gate>,
+    openings: BTreeSet<(Time, usize)>,
+    /// One start changes a budget several times, and its gate is reviewed once.
+    unreviewed: Vec<usize>,
+}
+
+impl Index<LineId> for Lines {
+    type Output = Line;
+
+    fn index(&self, id: LineId) -> &Line {
+        &self.lines[id]
+    }
+}
+
+impl Lines {
+    pub fn is_empty(&self) -> bool {
+        self.roots.is_empty()
+    }
+
+    pub fn at(&self, budget: BudgetId) -> impl Iterator<Item = LineId> {
+        self.gates.get(budget.index()).into_iter().flat_map(|gate| gate.lines.iter().copied())
+    }
+
+    /// The line, and each that it feeds into.
+    pub fn path(&self, id: LineId) -> impl Iterator<Item = &Line> {
+        std::iter::successors(Some(&self.lines[id]), |line| Some(&self.lines[line.parent?]))
+    }
+
+    pub fn needs(&self, id: LineId) -> Needs {
+        let mut charges: SmallVec<_> = self.path(id).map(|line| line.charge).collect();
+        charges.reverse();
+        Needs { standing: self.lines[id].standing, slots: self.lines[id].slots, charges }
+    }
+
+    /// The line in which flights with these needs wait for the budget at that depth.
+    pub fn find(&self, needs: &Needs, depth: usize) -> Option<LineId> {
+        (0..=depth).try_fold(None, |parent, depth| self.branch(needs, depth, parent).map(Some))?
+    }
+
+    fn branch(&self, needs: &Needs, depth: usize, parent: Option<LineId>) -> Option<LineId> {
+        let charge = needs.charges[depth];
+        self.at(charge.budget).find(|id| {
+            let line = &self.lines[*id];
+            line.parent == parent && line.slots == needs.slots && line.charge == charge
+        })
+    }
+
+    /// Gives `None` if the flight is in that line already.
+    pub fn add(&mut self, needs: &Needs, ticket: Ticket, flight: FlightId) -> Option<LineId> {
+        let id = (0..needs.charges.len()).fold(None, |parent, depth| {
+            Some(self.branch(needs, depth, parent).unwrap_or_else(|| self.open(needs, depth, parent)))
+        })?;
+        self.lines[id].flights.insert(ticket, flight).is_none().then(|| self.count(id, 1))?;
+        Some(id)
+    }
+
+    pub fn remove(&mut self, id: LineId, ticket: Ticket) {
+        self.lines[id].flights.remove(&ticket);
+        self.count(id, -1);
+    }
+
+    pub fn change_ticket(&mut self, id: LineId, old: Ticket, new: Ticket) {
+        let flights = &mut self.lines[id].flights;
+        if let Some(flight) = flights.remove(&old) {
+            flights.insert(new, flight);
+        }
+        self.count(id, 0);
+    }
+
+    fn open(&mut self, needs: &Needs, depth: usize, parent: Option<LineId>) -> LineId {
+        let charge = needs.charges[depth];
+        let id = self.lines.insert(Line::new(needs.standing, needs.slots, charge, parent));
+        if self.gates.len() <= charge.budget.index() {
+            self.gates.resize_with(charge.budget.index() + 1, Gate::default);
+        }
+        self.gates[charge.budget.index()].lines.push(id);
+        self.note_change(charge.budget);
+        if parent.is_none() {
+            self.roots.push(id);
+        }
+        id
+    }
+
+    fn close(&mut self, id: LineId) {
+        let line = self.lines.remove(id);
+        self.note_change(line.charge.budget);
+        self.gates[line.charge.budget.index()].lines.retain(|other| *other != id);
+        if line.parent.is_none() {
+            self.roots.retain(|other| *other != id);
+        }
+    }
+
+    /// Counts flights into or out of the line, and brings the lists of all that it feeds into up to date.
+    fn count(&mut self, id: LineId, change: isize) {
+        let mut next = Some(id);
+        while let Some(id) = next {
+            let line = &mut self.lines[id];
+            line.waiting = line.waiting.strict_add_signed(change);
+            next = line.parent;
+            let is_empty = line.waiting == 0;
+            if let Some(parent) = next {
+                let (first, last) = (line.first(), line.last());
+                let old_first = std::mem::replace(&mut line.listed_first, first);
+                let old_last = std::mem::replace(&mut line.listed_last, last);
+                let parent = &mut self.lines[parent];
+                relist(&mut parent.firsts, id, old_first, first);
+                relist(&mut parent.lasts, id, old_last, last);
+            }
+            if is_empty {
+                self.close(id);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn note_change(&mut self, budget: BudgetId) {
+        if let Some(gate) = self.gates.get_mut(budget.index())
+            && !gate.lines.is_empty()
+            && !std::mem::replace(&mut gate.needs_review, true)
+        {
+            self.unreviewed.push(budget.index());
+        }
+    }
+
+    /// Parks or frees each line whose budget has changed, or has gained something with time.
+    fn review(&mut self, now: Time, budgets: &Budgets) {
+        while let Some(index) =
+            self.unreviewed.pop().or_else(|| self.openings.first().filter(|(at, _)| *at <= now).map(|(_, gate)| *gate))
+        {
+            let mut opens_at = Time::NEVER;
+            for position in 0..self.gates[index].lines.len() {
+                let id = self.gates[index].lines[position];
+                let line = &mut self.lines[id];
+                let blocked = line.blocked(now, budgets);
+                opens_at = opens_at.min(blocked.map_or(Time::NEVER, |blocked| blocked.until));
+                line.stopwatch.switch(now, blocked.map(|blocked| blocked.by));
+                if std::mem::replace(&mut line.is_parked, blocked.is_some()) != line.is_parked {
+                    self.count(id, 0);
+                }
+            }
+            let (gate, opens_at) = (&mut self.gates[index], Some(opens_at).filter(|at| *at != Time::NEVER));
+            gate.needs_review = false;
+            relist(&mut self.openings, index, std::mem::replace(&mut gate.opens_at, opens_at), opens_at);
+        }
+    }
+
+    /// The flight that should start now, and the line from which.
+    #[inline]
+    pub fn next(&mut self, now: Time, budgets: &Budgets) -> Option<(FlightId, LineId)> {
+        if self.roots.is_empty() && self.unreviewed.is_empty() {
+            return None;
+        }
+        self.review(now, budgets);
+        let order = |id: &LineId| {
+            let line = &self.lines[*id];
+            Some(((line.standing.rank, line.first()?, line.slots), *id))
+        };
+        let (_, best) = self.roots.iter().filter_map(order).reduce(|best, it| if it.0 < best.0 { it } else { best })?;
+        let (flight, id) = self.head(best, Line::first, |line| line.firsts.first())?;
+        if self.roots.len() == 1 {
+            return Some((flight, id));
+        }
+        let starving = (self.path(id).flat_map(|line| self.at(line.charge.budget)))
+            .filter(|rival| self.lines[*rival].starves_at() <= now)
+            .filter(|rival| self.lines[*rival].first().is_some() && self.path(*rival).all(|line| !line.is_parked))
+            .min_by_key(|rival| (self.lines[*rival].passed_over_at, self.lines[*rival].first()));
+        starving.map_or(Some((flight, id)), |rival| self.head(rival, Line::first, |line| line.firsts.first()))
+    }
+
+    /// The newest of the least urgent flights in the line.
+    pub fn last(&self, id: LineId) -> Option<(Ticket, FlightId)> {
+        Some((self.lines[id].last()?, self.head(id, Line::last, |line| line.lasts.last())?.0))
+    }
+
+    /// Follows the branches at one end of a line down to the flight at that end.
+    fn head(
+        &self,
+        mut id: LineId,
+        end: impl Fn(&Line) -> Option<Ticket>,
+        branch: impl Fn(&Line) -> Option<&(Ticket, LineId)>,
+    ) -> Option<(FlightId, LineId)> {
+        let ticket = end(&self.lines[id])?;
+        loop {
+            match self.lines[id].flights.get(&ticket) {
+                Some(flight) => return Some((*flight, id)),
+                None => id = branch(&self.lines[id])?.1,
+            }
+        }
+    }
+
+    /// A start with these needs passes over every other lane that could have used it.
+    pub fn pass_over_others(&mut self, now: Time, needs: &Needs, budgets: &Budgets) {
+        for charge in &needs.charges[1..] {
+            for id in self.at(charge.budget).collect::<SmallVec<[LineId; 4]>>() {
+                let is_own = self.lines[id].standing.lane == needs.standing.lane;
+                let could_start = !is_own && self.path(id).skip(1).all(|line| line.blocked(now, budgets).is_none());
+                let since = &mut self.lines[id].passed_over_at;
+                *since = if is_own { None } else { since.or(could_start.then_some(now)) };
+            }
+        }
+    }
+
+    /// When time alone may next allow a start. True once [`Lines::next`] has run dry.
+    pub fn next_opening(&self) -> Time {
+        self.openings.first().map_or(Time::NEVER, |(at, _)| *at)
+    }
+
+    /// How long each blocker has held the line back.
+    pub fn blocked_totals(&self, now: Time, id: LineId) -> Totals {
+        self.path(id).fold(Totals::default(), |totals, line| totals.plus(line.stopwatch.read(now)))
+    }
+
+    /// Whether the flights of this line count as queued.
+    pub fn takes_room(&self, id: LineId) -> bool {
+        self.lines[id].slots == Slots::Free
+    }
+}
+
+fn relist<K: Copy + Ord, T: Copy + Ord>(list: &mut BTreeSet<(K, T)>, item: T, old: Option<K>, new: Option<K>) {
+    if old != new {
+        old.map(|key| list.remove(&(key, item)));
+        new.map(|key| list.insert((key, item)));
+    }
+}

@@ -1,0 +1,147 @@
+//! Who holds which slots, and the loans that keep an operation from waiting for a slot that it holds itself.
+//!
+//! A loan is a budget with one slot. Borrowers queue for it as for any other, so they take turns in the usual order.
+//! The slot behind it goes back when both the lender and the borrower have let go.
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::budget::{Budget, Budgets, Charge, Owner};
+use super::lines::Lines;
+use super::needs::{Needs, Slots};
+use crate::engine::config::Limits;
+use crate::engine::table::{BudgetId, PermitId, Table};
+
+/// The slots of one start. Whoever has it holds them, until it goes to [`super::Admission::release`].
+#[must_use]
+#[derive(Debug)]
+pub struct Permit(PermitId);
+
+#[derive(Clone, Copy)]
+struct Slot {
+    /// A lane's or a service's, or a loan.
+    budget: BudgetId,
+    lent_as: Option<BudgetId>,
+}
+
+struct Loan {
+    /// The lane's or the service's budget that it stands in for.
+    of: BudgetId,
+    /// The slot that its lender has let go of, and that goes back when the loan does.
+    left_behind: Option<BudgetId>,
+}
+
+/// The loans that a flight can ask for together, each with the budget that it stands in for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Lender(SmallVec<[(BudgetId, BudgetId); 2]>);
+
+impl Lender {
+    fn loan_of(&self, budget: BudgetId) -> Option<BudgetId> {
+        self.0.iter().find(|(of, _)| *of == budget).map(|(_, loan)| *loan)
+    }
+
+    /// These loans, and for other budgets those of an operation further out.
+    pub fn or(&self, outer: &Self) -> Self {
+        Self(self.0.iter().chain(outer.0.iter().filter(|(of, _)| self.loan_of(*of).is_none())).copied().collect())
+    }
+}
+
+#[derive(Default)]
+pub struct Permits {
+    held: Table<PermitId, SmallVec<[Slot; 2]>>,
+    loans: HashMap<BudgetId, Loan>,
+}
+
+impl Permits {
+    #[inline]
+    pub fn take(&mut self, needs: &Needs, budgets: &mut Budgets, lines: &mut Lines) -> Permit {
+        let mut slots = SmallVec::new();
+        for &Charge { budget, .. } in needs.charges.iter().filter(|charge| charge.needs_slot) {
+            budgets[budget].count_running(1);
+            lines.note_change(budget);
+            slots.push(Slot { budget, lent_as: None });
+        }
+        Permit(self.held.insert(slots))
+    }
+
+    #[inline]
+    pub fn release(&mut self, permit: Permit, budgets: &mut Budgets, lines: &mut Lines) {
+        for Slot { budget, lent_as } in self.held.remove(permit.0) {
+            match lent_as {
+                Some(loan) if budgets[loan].running() > 0 => {
+                    self.loans.entry(loan).and_modify(|loan| loan.left_behind = Some(budget));
+                }
+                Some(loan) => {
+                    self.end_loan(loan, budgets, lines);
+                    self.give_back(budget, budgets, lines);
+                }
+                None => self.give_back(budget, budgets, lines),
+            }
+        }
+    }
+
+    fn give_back(&mut self, mut budget: BudgetId, budgets: &mut Budgets, lines: &mut Lines) {
+        while budgets[budget].owner() == Owner::Loan
+            && let Some(behind) = self.loans[&budget].left_behind
+        {
+            self.end_loan(std::mem::replace(&mut budget, behind), budgets, lines);
+        }
+        budgets[budget].count_running(-1);
+        lines.note_change(budget);
+    }
+
+    fn end_loan(&mut self, loan: BudgetId, budgets: &mut Budgets, lines: &mut Lines) {
+        self.loans.remove(&loan);
+        budgets.remove(loan);
+        lines.note_change(loan);
+    }
+
+    /// Offers the permit's slots, for as long as it is held.
+    pub fn lend(&mut self, permit: &Permit, budgets: &mut Budgets) -> Lender {
+        let offer = |slot: &mut Slot| {
+            let of = self.loans.get(&slot.budget).map_or(slot.budget, |borrowed| borrowed.of);
+            let loan = *slot.lent_as.get_or_insert_with(|| {
+                let loan = budgets.insert(Budget::new(Owner::Loan, Limits { concurrency: 1, ..Limits::NONE }, 0));
+                self.loans.insert(loan, Loan { of, left_behind: None });
+                loan
+            });
+            (of, loan)
+        };
+        Lender(self.held[permit.0].iter_mut().map(offer).collect())
+    }
+
+    fn is_on_offer(&self, loan: BudgetId) -> bool {
+        self.loans.get(&loan).is_some_and(|loan| loan.left_behind.is_none())
+    }
+
+    pub fn has_offers(&self, lender: &Lender) -> bool {
+        lender.0.iter().any(|(_, loan)| self.is_on_offer(*loan))
+    }
+
+    /// The same start on the lender's slots, if it has any that the start could run short of.
+    pub fn borrowing(&self, needs: &Needs, lender: &Lender, budgets: &Budgets) -> Option<Needs> {
+        let mut charges = SmallVec::new();
+        for &charge in &needs.charges {
+            let is_bounded = budgets[charge.budget].limits().concurrency < usize::MAX;
+            let loan = lender.loan_of(charge.budget).filter(|loan| is_bounded && self.is_on_offer(*loan));
+            charges.push(Charge { needs_slot: loan.is_none(), ..charge });
+            charges.extend(loan.map(|budget| Charge { budget, cost: 0, needs_slot: true }));
+        }
+        (charges.len() > needs.charges.len()).then_some(Needs { slots: Slots::Borrowed, charges, ..*needs })
+    }
+
+    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        self.held.len() == 0 && self.loans.is_empty()
+    }
+
+    /// For each slot that the permit has borrowed, the budget and a test of whether another permit lent it.
+    #[cfg(test)]
+    pub fn borrowed(&self, permit: &Permit) -> Vec<(BudgetId, impl Fn(&Permit) -> bool)> {
+        let borrowed = |slot: &Slot| {
+            let (loan, of) = (slot.budget, self.loans.get(&slot.budget)?.of);
+            Some((of, move |other: &Permit| self.held[other.0].iter().any(|slot| slot.lent_as == Some(loan))))
+        };
+        self.held[permit.0].iter().filter_map(borrowed).collect()
+    }
+}

@@ -1,0 +1,143 @@
+//! One piece of work. Other parts may read it, and change it only through [`super::Flights`].
+
+use std::collections::BTreeSet;
+
+use smallvec::SmallVec;
+
+use super::policy::{Policy, Work};
+use super::recovery::Recovery;
+use crate::engine::admission::{Lender, Permit, Place, Priority};
+use crate::engine::cache::{Claim, Prefix};
+use crate::engine::table::{CallId, FlightId, LaneId, Position, RecordId, ScopeId, ServiceId};
+use crate::engine::time::Time;
+use crate::engine::value::Value;
+
+pub enum State {
+    /// On its way from one state to another, within one input.
+    Moving,
+    Queued(Place),
+    Running,
+    /// A stream that is open, and that nobody is waiting to read.
+    Unread,
+    /// Timed out, and to be tried again if its operation ends in time.
+    Overrunning(Box<Overrun>),
+    BackingOff,
+    AwaitingRefresh(FlightId),
+    /// A member whose batch is still taking ids.
+    Gathering,
+    /// A member that waits for its load through this call.
+    Loading(CallId),
+    /// Settled, and kept only for an operation that has not ended.
+    Lingering,
+}
+
+pub struct Overrun {
+    pub loses_slots_at: Time,
+    pub fails_at: Time,
+    pub error: Value,
+    pub is_remembered: bool,
+}
+
+/// What a new flight is made from.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub work: Work,
+    pub policy: Policy,
+    pub lane: Option<LaneId>,
+    pub service: ServiceId,
+    pub scope: ScopeId,
+    pub priority: Priority,
+    pub is_in_refresh: bool,
+}
+
+pub struct Flight {
+    pub work: Work,
+    pub policy: Policy,
+    pub lane: Option<LaneId>,
+    pub service: ServiceId,
+    pub scope: ScopeId,
+    pub position_in_scope: Position,
+    pub is_in_refresh: bool,
+    pub arrival: u64,
+
+    pub state: State,
+    pub permit: Option<Permit>,
+    pub claim: Option<Claim>,
+    pub(super) deadline: Time,
+
+    pub waiters: SmallVec<[CallId; 2]>,
+    /// How many want it at each priority, and the best of those as last acted on.
+    pub(super) demand: [u32; 3],
+    pub priority: Priority,
+    /// Wanted even with no waiter: a refresh of credentials or of a stale entry.
+    pub(super) is_pinned: bool,
+
+    pub attempts: u32,
+    /// Attempts that may have left the machine.
+    pub sends: u32,
+    /// Whether the host is at work on an attempt.
+    pub is_busy: bool,
+    pub credentials_version: u32,
+    pub(super) extras: Option<Box<Extras>>,
+}
+
+/// What few flights need, kept apart so that a million queued ones stay small.
+#[derive(Default)]
+pub(super) struct Extras {
+    /// Calls made through its context, or from within its operation.
+    pub inner_calls: BTreeSet<CallId>,
+    /// The slots of operations that wait for it.
+    pub lenders: BTreeSet<Lender>,
+    /// Left by callers that went before the work ended.
+    pub invalidates: Vec<Prefix>,
+    /// The lane that it moves to when it next queues.
+    pub promotion: Option<LaneId>,
+    /// The entry that the running attempt revalidates, held so that a 304 has an answer even after an eviction.
+    pub offered: Option<Value>,
+    pub recovery: Recovery,
+}
+
+impl Flight {
+    pub fn is_running(&self) -> bool {
+        matches!(self.state, State::Running | State::Unread)
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.attempts > 0
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        self.is_pinned || !self.waiters.is_empty()
+    }
+
+    pub fn record(&self) -> Option<RecordId> {
+        self.claim.as_ref().map(Claim::record)
+    }
+
+    /// The lane that it is in, or will be in when it next queues.
+    pub fn next_lane(&self) -> Option<LaneId> {
+        self.extras.as_ref().and_then(|extras| extras.promotion).or(self.lane)
+    }
+
+    pub fn backoff_until(&self) -> Time {
+        self.extras.as_ref().map_or(Time::ZERO, |extras| extras.recovery.backoff_until())
+    }
+
+    pub fn lenders(&self) -> impl Iterator<Item = &Lender> {
+        self.extras.iter().flat_map(|extras| &extras.lenders)
+    }
+
+    pub fn invalidates(&self) -> &[Prefix] {
+        self.extras.as_ref().map_or(&[], |extras| &extras.invalidates)
+    }
+
+    /// The calls made inside it, or a member's call on its load.
+    pub fn inner_calls(&self) -> impl Iterator<Item = CallId> {
+        let load = if let State::Loading(call) = self.state { Some(call) } else { None };
+        self.extras.iter().flat_map(|extras| &extras.inner_calls).copied().chain(load)
+    }
+
+    pub(super) fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+}

@@ -1,0 +1,179 @@
+//! How calls and flights end. Success, failure and cancellation all pass through [`Engine::end_flight`].
+
+use crate::engine::flights::{Call, State};
+use crate::engine::report::{Conclusion, Event};
+use crate::engine::table::ScopeId;
+use crate::engine::value::Value;
+use crate::engine::{Action, CallId, Engine, FlightId, Reason, ScopeChoice, Source, Time, ValueId, Work};
+
+pub enum Ending {
+    Success(Value),
+    Failure { error: Value, is_retryable: bool },
+    Cancelled(Reason),
+}
+
+impl Ending {
+    /// For an ending that is no success.
+    pub(super) fn reason(&self) -> Reason {
+        match self {
+            Self::Success(value) | Self::Failure { error: value, .. } => Reason::Error(value.id),
+            Self::Cancelled(reason) => *reason,
+        }
+    }
+}
+
+impl Engine {
+    #[inline]
+    pub(super) fn succeed(&mut self, now: Time, id: FlightId, value: &Value) {
+        self.flights.end_attempt(id);
+        let flight = &self.flights[id];
+        flight.claim.iter().for_each(|claim| self.cache.store(now, claim, flight.lane, value));
+        self.end_flight(now, id, Ending::Success(value.clone()));
+    }
+
+    /// The flight goes on for the others, and stores nothing yet.
+    pub(super) fn answer_early(&mut self, now: Time, id: FlightId, calls: &[CallId], value: &Value) {
+        for &call in calls {
+            if let Some(waiter) = self.flights.calls().get(call).filter(|call| call.flight == id) {
+                self.settle_call(call, Ok((value.id, waiter.caller.source)));
+            }
+        }
+        if self.flights[id].is_wanted() {
+            return self.update_priority(id);
+        }
+        self.flights.end_attempt(id);
+        self.end_flight(now, id, Ending::Success(value.clone()));
+    }
+
+    /// The last caller to leave cancels the flight.
+    pub(in crate::engine) fn dismiss_leavers(&mut self, now: Time) {
+        while let Some((call, reason)) = self.leaving.pop() {
+            let Some(&Call { flight, .. }) = self.flights.calls().get(call) else { continue };
+            self.settle_call(call, Err(reason));
+            if self.flights[flight].is_wanted() {
+                self.update_priority(flight);
+            } else {
+                self.end_flight(now, flight, Ending::Cancelled(reason));
+            }
+        }
+    }
+
+    pub(in crate::engine) fn end_scope(&mut self, now: Time, choice: ScopeChoice) {
+        let Some(scope) = self.scopes.find(choice) else { return };
+        self.announce(None, self.admission.services().none(), Event::ScopeEnded);
+        self.empty_scope(now, scope, Reason::StaleAccount);
+    }
+
+    pub(in crate::engine) fn close(&mut self, now: Time) {
+        self.is_closed = true;
+        self.scopes.all().into_iter().for_each(|scope| self.empty_scope(now, scope, Reason::Closed));
+    }
+
+    fn empty_scope(&mut self, now: Time, scope: ScopeId, reason: Reason) {
+        let mut flights = self.scopes.end(scope);
+        flights.sort_by_cached_key(|id| self.flights[*id].arrival);
+        // First, so that no call is given an old value of this scope on its way out.
+        self.cache.empty_scope(scope);
+        flights.into_iter().for_each(|flight| self.end_flight(now, flight, Ending::Cancelled(reason)));
+    }
+
+    pub(super) fn end_flight(&mut self, now: Time, id: FlightId, ending: Ending) {
+        self.apply_throttle(now, id);
+        let outcome = match ending {
+            Ending::Success(_) => Conclusion::Success,
+            Ending::Failure { .. } => Conclusion::Failure,
+            Ending::Cancelled(reason) => {
+                self.stop(id, reason);
+                reason.into()
+            }
+        };
+        let loses_slots_at = match &self.flights[id].state {
+            State::Overrunning(overrun) => overrun.loses_slots_at,
+            _ => now + self.rules.stop_patience(),
+        };
+        self.leave_state(now, id);
+        self.reports.end_wait(now, id);
+        self.announce_flight(id, Event::Settled { outcome });
+
+        for call in self.flights.waiters_by_arrival(id) {
+            let result = self.result_for(now, call, &ending);
+            self.settle_call(call, result);
+        }
+
+        let flight = &self.flights[id];
+        let (work, scope, is_busy) = (flight.work, flight.scope, flight.is_busy);
+        self.scopes.remove_flight(scope, flight.position_in_scope);
+        self.flights.take_claim(id).into_iter().for_each(|claim| self.cache.give_up(claim, Some(id)));
+        if is_busy {
+            self.flights.enter_state(id, State::Lingering, loses_slots_at.max(now))
+        } else {
+            self.retire(id)
+        }
+        if work == Work::Refresh {
+            self.end_refresh(now, scope, &ending);
+        }
+    }
+
+    #[inline]
+    fn result_for(&mut self, now: Time, call: CallId, ending: &Ending) -> Result<(ValueId, Source), Reason> {
+        let stale = match ending {
+            Ending::Success(value) => return Ok((value.id, self.flights.calls()[call].caller.source)),
+            Ending::Failure { is_retryable: true, .. } => self.fallback_for(now, call),
+            _ => None,
+        };
+        stale.map(|value| (value.id, Source::Stale)).ok_or(ending.reason())
+    }
+
+    /// The old value that the call would take in place of an error.
+    pub(super) fn fallback_for(&mut self, now: Time, call: CallId) -> Option<Value> {
+        let call = &self.flights.calls()[call];
+        let terms = call.caller.on_end.as_ref()?;
+        self.cache.fallback(now, self.flights[call.flight].record()?, terms.ttl, terms.stale_if_error)
+    }
+
+    #[inline]
+    pub(super) fn settle_call(&mut self, id: CallId, result: Result<(ValueId, Source), Reason>) {
+        let Call { flight: flight_id, caller, .. } = self.flights.remove_call(id);
+        let flight = &self.flights[flight_id];
+        if flight.work == Work::Load {
+            // The engine made this call for a member. Unless that was cancelled, the host now settles it.
+            let is_loading = |member: &FlightId| self.flights.table().get(*member).is_some();
+            let member = caller.outer.filter(is_loading);
+            return member.into_iter().for_each(|member| self.flights.enter_state(member, State::Running, Time::NEVER));
+        }
+        match result {
+            Err(Reason::StaleAccount) => self.reports.traffic(caller.lane, flight.service).stale_dropped += 1,
+            Err(Reason::QueueFull(_)) => self.reports.traffic(caller.lane, flight.service).queue_rejected += 1,
+            _ => {}
+        }
+        self.actions.push_back(match result {
+            Ok((value, source)) => Action::Resolve { call: id, value, source },
+            Err(reason) => Action::Reject { call: id, reason, sent: flight.sends > 0 },
+        });
+        if let Some(terms) = caller.on_end {
+            self.cache.invalidate_each(&terms.invalidates);
+            self.flights.invalidate_at_end(flight_id, terms.invalidates);
+        }
+    }
+
+    /// Aborts the running attempt, if there is one, and the calls that are parts of it.
+    pub(super) fn stop(&mut self, id: FlightId, reason: Reason) {
+        let flight = &self.flights[id];
+        if flight.is_busy && flight.is_running() {
+            self.actions.push_back(Action::Stop { flight: id, reason });
+            if !flight.work.is_function() {
+                self.flights.end_attempt(id);
+            }
+        }
+        self.leaving.extend(self.flights.parts_of(id).map(|call| (call, reason)));
+    }
+
+    #[inline]
+    pub(super) fn retire(&mut self, id: FlightId) {
+        self.release_slots(id);
+        let flight = self.flights.remove(id);
+        self.admission.count_flights(flight.service, -1);
+        self.cache.invalidate_each(flight.invalidates());
+        self.actions.push_back(Action::Release { flight: id });
+    }
+}

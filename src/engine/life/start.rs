@@ -1,0 +1,175 @@
+//! A flight's way from the queue to a start.
+
+use super::settle::Ending;
+use crate::engine::admission::{Blocker, Displaced, Lender, Needs, Ticket};
+use crate::engine::flights::{Plan, State};
+use crate::engine::report::Event;
+use crate::engine::{Action, Engine, FlightId, Full, LaneId, Reason, Start, Time};
+
+pub enum Entrance {
+    /// A flight with no lane needs nothing.
+    Start(Option<Needs>),
+    Queue(Blocker, Displaced),
+}
+
+impl Engine {
+    /// Starts every queued flight that can start.
+    #[inline]
+    pub fn dispatch(&mut self, now: Time) {
+        while let Some((id, needs)) = self.admission.next(now) {
+            self.leave_state(now, id);
+            if now < self.flights[id].backoff_until() {
+                // A pause shorter than its backoff took its slots away. It gets them back and waits on.
+                self.take_slots(id, &needs);
+                self.back_off(now, id);
+            } else {
+                self.start(now, id, Some(&needs));
+            }
+        }
+    }
+
+    /// What is due starts first, so that a new flight cannot overtake a queued one. A refusal leaves no trace.
+    #[inline]
+    pub(super) fn find_entrance(&mut self, now: Time, plan: &Plan, lenders: &[Lender]) -> Result<Entrance, Full> {
+        self.dispatch(now);
+        let Some(lane) = plan.lane else { return Ok(Entrance::Start(None)) };
+        let needs = self.admission.needs(lane, plan.service);
+        let Some(blocker) = self.admission.blocker(now, &needs) else { return Ok(Entrance::Start(Some(needs))) };
+        if let Some(borrowing) = lenders.iter().find_map(|lender| self.admission.borrow_now(now, &needs, lender)) {
+            return Ok(Entrance::Start(Some(borrowing)));
+        }
+        Ok(Entrance::Queue(blocker, self.admission.find_room(&needs, Ticket::new(plan.priority, 0))?))
+    }
+
+    /// For a flight that has not started before.
+    #[inline]
+    pub(super) fn enter(&mut self, now: Time, id: FlightId, entrance: Entrance) {
+        match entrance {
+            Entrance::Start(needs) => self.start(now, id, needs.as_ref()),
+            Entrance::Queue(waiting_on, displaced) => {
+                for (loser, full) in displaced {
+                    self.end_flight(now, loser, Ending::Cancelled(Reason::QueueFull(full)));
+                }
+                self.announce_flight(id, Event::Queued { waiting_on });
+                self.enqueue(now, id, Ticket::new(self.flights[id].priority, self.flights[id].arrival));
+            }
+        }
+    }
+
+    /// Moves the flight up to `lane`, if its own promotes to that and there is room.
+    pub(super) fn promote(&mut self, now: Time, id: FlightId, lane: LaneId) {
+        let flight = &self.flights[id];
+        if !flight.next_lane().is_some_and(|current| self.admission.lane(current).promotions.contains(&lane)) {
+            return;
+        }
+        match &flight.state {
+            State::Queued(place) if !flight.has_started() => {
+                let needs = self.admission.needs(lane, flight.service);
+                let entrance = match self.admission.blocker(now, &needs) {
+                    None => Entrance::Start(Some(needs)),
+                    Some(blocker) => {
+                        let Ok(displaced) = self.admission.find_room_in_lane(&needs, place.ticket()) else { return };
+                        Entrance::Queue(blocker, displaced)
+                    }
+                };
+                self.leave_state(now, id);
+                self.flights.promote(id, lane);
+                self.flights.move_to_next_lane(id);
+                self.enter(now, id, entrance);
+            }
+            State::Queued(_) if !self.admission.is_resting(id, flight.service) => {
+                self.flights.promote(id, lane);
+                self.come_back(now, id);
+            }
+            _ => self.flights.promote(id, lane),
+        }
+    }
+
+    /// Gives each flight whose priority changes with this one's its new place in line.
+    pub(super) fn update_priority(&mut self, id: FlightId) {
+        for id in self.flights.update_priority(id) {
+            let ticket = Ticket::new(self.flights[id].priority, self.flights[id].arrival);
+            if let Some(place) = self.flights.place_mut(id).filter(|place| !place.ticket().is_returning()) {
+                self.admission.change_ticket(id, place, ticket);
+            }
+        }
+    }
+
+    /// Puts a flight that has started before at the front, where it is neither refused nor displaced.
+    pub(super) fn come_back(&mut self, now: Time, id: FlightId) {
+        self.leave_state(now, id);
+        if self.flights[id].lane.is_none() {
+            return self.start(now, id, None);
+        }
+        if !self.admission.is_resting(id, self.flights[id].service) {
+            self.flights.move_to_next_lane(id);
+        }
+        self.enqueue(now, id, Ticket::returning(self.flights[id].arrival));
+    }
+
+    fn enqueue(&mut self, now: Time, id: FlightId, ticket: Ticket) {
+        let Some(needs) = self.needs_of(id) else { return };
+        let place = self.admission.enqueue(id, self.flights[id].service, &needs, ticket);
+        self.flights[id].lenders().for_each(|lender| self.admission.queue_for_loan(id, &place, lender));
+        self.reports.enter_line(now, id, || self.admission.blocked_totals(now, &place));
+        self.flights.enter_state(id, State::Queued(place), Time::NEVER);
+    }
+
+    pub(super) fn needs_of(&self, id: FlightId) -> Option<Needs> {
+        Some(self.admission.needs(self.flights[id].lane?, self.flights[id].service))
+    }
+
+    /// Takes the flight out of whatever it was waiting in.
+    #[inline]
+    pub(super) fn leave_state(&mut self, now: Time, id: FlightId) {
+        match self.flights.leave_state(id) {
+            State::Queued(place) => {
+                self.reports.leave_line(id, || self.admission.blocked_totals(now, &place));
+                self.admission.dequeue(id, place);
+            }
+            State::AwaitingRefresh(_) => {
+                let flight = &self.flights[id];
+                self.scopes.account_mut(flight.scope).into_iter().for_each(|it| it.stop_waiting(flight.arrival));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn start(&mut self, now: Time, id: FlightId, needs: Option<&Needs>) {
+        if let Some(needs) = needs {
+            self.take_slots(id, needs);
+            self.admission.spend_tokens(now, needs);
+        }
+        let flight = &self.flights[id];
+        let (policy, lane, service) = (flight.policy, flight.lane, flight.service);
+        let account = self.scopes.account(flight.scope);
+        let credentials =
+            account.filter(|_| flight.work.is_exchange() && policy.takes_credentials).and_then(|it| it.headers());
+        let entry = flight.record().filter(|_| policy.may_revalidate).and_then(|record| self.cache.entry(now, record));
+        let revalidates = entry.map(|entry| &entry.value).filter(|value| value.etag.is_some()).cloned();
+
+        let attempt = self.flights.begin_attempt(id, account.map_or(0, |it| it.version()), revalidates.clone());
+        self.flights.enter_state(id, State::Running, now + policy.timeout);
+        self.flights.claim_mut(id).into_iter().for_each(|claim| self.cache.note_start(claim, Some(id)));
+
+        let traffic = self.reports.traffic(lane, service);
+        traffic.started += 1;
+        traffic.retried += u64::from(attempt > 1);
+        let (waited, waited_on) = self.reports.end_wait(now, id);
+        self.announce_flight(id, Event::Started { attempt, waited: waited.as_millis(), waited_on });
+        self.actions.push_back(Action::Start(Start { flight: id, attempt, credentials, revalidates }));
+    }
+
+    #[inline]
+    pub(super) fn take_slots(&mut self, id: FlightId, needs: &Needs) {
+        let permit = self.admission.take_slots(id, self.flights[id].service, needs);
+        self.flights.hold(id, permit);
+    }
+
+    /// Those that it holds now, or keeps for its next attempt.
+    #[inline]
+    pub(super) fn release_slots(&mut self, id: FlightId) {
+        let permit = self.flights.take_permit(id).or_else(|| self.admission.stop_resting(id, self.flights[id].service));
+        permit.into_iter().for_each(|permit| self.admission.release(permit));
+    }
+}

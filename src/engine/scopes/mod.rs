@@ -1,0 +1,107 @@
+//! Whose data it is.
+//!
+//! Ending a scope removes every flight and record that it has, there and then. So nothing later needs to compare
+//! generations, except a call that was tied to one beforehand.
+
+mod account;
+
+use self::account::Account;
+pub use self::account::{Credentials, Generation};
+use super::table::{FlightId, Names, Position, Roster, ScopeId, Table};
+
+#[derive(Clone, Copy, Debug)]
+pub enum ScopeChoice<'a> {
+    /// The outer flight's, or else the signed-in account's.
+    Inherited,
+    Named(&'a [u8]),
+    Account(Generation),
+}
+
+#[derive(Default)]
+struct Scope {
+    flights: Roster<FlightId>,
+    account: Option<Box<Account>>,
+}
+
+pub struct Scopes {
+    table: Table<ScopeId, Scope>,
+    names: Names<ScopeId>,
+    anonymous: ScopeId,
+    /// Of calls that name none.
+    current: ScopeId,
+    sign_ins: u32,
+}
+
+impl Default for Scopes {
+    fn default() -> Self {
+        let mut table = Table::default();
+        let anonymous = table.insert(Scope::default());
+        Self { table, names: Names::default(), anonymous, current: anonymous, sign_ins: 0 }
+    }
+}
+
+impl Scopes {
+    pub fn all(&self) -> Vec<ScopeId> {
+        self.table.ids()
+    }
+
+    /// `None` for a name that is not in use, and for a generation that has ended.
+    #[inline]
+    pub fn find(&self, choice: ScopeChoice) -> Option<ScopeId> {
+        match choice {
+            ScopeChoice::Inherited => Some(self.current),
+            ScopeChoice::Named(name) => self.names.get(name),
+            ScopeChoice::Account(generation) => {
+                self.account(self.current).filter(|account| account.generation() == generation).and(Some(self.current))
+            }
+        }
+    }
+
+    /// Makes the scope if it is new. Idle scopes may be forgotten for it, unless they have entries.
+    pub fn named(&mut self, name: &[u8], has_entries: impl Fn(ScopeId) -> bool) -> ScopeId {
+        self.names.get(name).unwrap_or_else(|| {
+            let id = self.table.insert(Scope::default());
+            let is_busy = |scope: &Scope| scope.account.is_some() || !scope.flights.is_empty();
+            let forgotten = self.names.add(name, id, |id| is_busy(&self.table[id]) || has_entries(id));
+            forgotten.into_iter().for_each(|id| drop(self.table.remove(id)));
+            id
+        })
+    }
+
+    pub fn account(&self, scope: ScopeId) -> Option<&Account> {
+        self.table[scope].account.as_deref()
+    }
+
+    pub fn account_mut(&mut self, scope: ScopeId) -> Option<&mut Account> {
+        self.table[scope].account.as_deref_mut()
+    }
+
+    pub fn sign_in(&mut self, scope: ScopeId, credentials: Option<Credentials>) -> Generation {
+        self.sign_ins = self.sign_ins.wrapping_add(1);
+        self.table[scope].account = Some(Box::new(Account::new(Generation(self.sign_ins), credentials)));
+        self.current = scope;
+        Generation(self.sign_ins)
+    }
+
+    /// Signs its account out, and gives the flights that must end with it.
+    pub fn end(&mut self, scope: ScopeId) -> Vec<FlightId> {
+        if self.current == scope {
+            self.current = self.anonymous;
+        }
+        self.table[scope].account = None;
+        self.table[scope].flights.iter().collect()
+    }
+
+    pub fn add_flight(&mut self, scope: ScopeId, flight: FlightId) -> Position {
+        self.table[scope].flights.add(flight)
+    }
+
+    pub fn remove_flight(&mut self, scope: ScopeId, position: Position) {
+        self.table[scope].flights.remove(position);
+    }
+
+    #[cfg(test)]
+    pub fn is_idle(&self) -> bool {
+        self.table.iter().all(|(_, scope)| scope.flights.is_empty())
+    }
+}
