@@ -1,21 +1,56 @@
-// Keeps each part of the crate to its job: the engine pure, and each outside library behind one folder.
+// Keeps each part to its job: the engine pure, each outside library behind one folder, and lib/ free of circles.
 
 import { readdirSync, readFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { posix, sep } from 'node:path'
 
-const FORBIDDEN = {
-  engine:
-    /\b(napi|tokio|reqwest|boot_time|unsafe|Instant|SystemTime|Mutex|RwLock|Atomic\w+|thread_local|thread::(spawn|sleep|scope|Builder)|(std|crate)::(net|fs|io|http|binding))\b/,
-  http: /\b(napi|crate::(binding|engine))\b/,
-  binding: /\b(tokio|reqwest)\b/,
+/** What the files whose paths match may not name. */
+const FORBIDDEN = [
+  [
+    /^src\/engine\//,
+    /\b(napi|tokio|reqwest|boot_time|Instant|SystemTime|Mutex|RwLock|Atomic\w+|thread_local|thread::(spawn|sleep|scope|Builder)|(std|crate)::(net|fs|io|http|binding))\b/,
+  ],
+  [/^src\/(?!engine\/(mod\.rs|life\/))/, /\bimpl (\w+::)*Engine\b/],
+  [/^src\/http\//, /\b(napi|crate::(binding|engine))\b/],
+  [/^src\/binding\//, /\b(tokio|reqwest)\b/],
+  [/^src\/(?!binding\/wire\/)/, /\bunsafe\b/],
+  [/^lib\/(?!seam\/)/, /\/(addon|load-addon|native|mailbox|driver|tables)\.js\b/],
+]
+
+const sources = new Map(
+  ['src', 'lib']
+    .flatMap((folder) =>
+      readdirSync(folder, { recursive: true }).map((name) => `${folder}/${name.replaceAll(sep, '/')}`),
+    )
+    .filter((path) => /(\.rs|(?<!\.d)\.ts)$/.test(path))
+    .map((path) => [path, readFileSync(path, 'utf8').replace(/\/\/.*/g, '')]),
+)
+
+function complain(problem) {
+  console.error(problem)
+  process.exitCode = 1
 }
 
-for (const [part, forbidden] of Object.entries(FORBIDDEN)) {
-  for (const name of readdirSync(join('src', part), { recursive: true }).filter((file) => file.endsWith('.rs'))) {
-    const path = join('src', part, name)
-    const found = forbidden.exec(readFileSync(path, 'utf8').replace(/\/\/.*/g, ''))
-    if (found === null) continue
-    console.error(`${path} must not name ${found[0]}`)
-    process.exitCode = 1
+for (const [path, text] of sources) {
+  for (const [where, what] of FORBIDDEN) {
+    const found = where.test(path) && what.exec(text)
+    if (found) complain(`${path} must not name ${found[0]}`)
   }
 }
+
+/** Those that are there at run time, and so not `import type`. */
+function importsOf(path) {
+  const found = sources.get(path).matchAll(/^(?:import|export) (?!type\b)[^'=]*?'(\.[^']*)\.js'/gm)
+  const paths = [...found].map(([, name]) => posix.join(posix.dirname(path), `${name}.ts`))
+  return paths.filter((imported) => sources.has(imported))
+}
+
+const checked = new Set()
+
+function lookForCircle(path, trail) {
+  if (trail.includes(path)) return complain(`a circle: ${[...trail.slice(trail.indexOf(path)), path].join(' -> ')}`)
+  if (checked.has(path)) return
+  for (const imported of importsOf(path)) lookForCircle(imported, [...trail, path])
+  checked.add(path)
+}
+
+for (const path of sources.keys()) if (path.startsWith('lib/')) lookForCircle(path, [])

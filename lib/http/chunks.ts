@@ -1,7 +1,7 @@
 // Bodies that only JavaScript can read: an upload's, and the reply from a service's own `fetch`.
 
 import type { Flight } from '../calls/flight.js'
-import { freeBuffer } from '../seam/native.js'
+import { freeBuffer } from '../seam/standalone.js'
 import { CHUNK_BYTES } from './body.js'
 
 type Chunks = AsyncIterator<Uint8Array>

@@ -1,7 +1,7 @@
 // JSON with 64-bit integers. Both directions pass them through the built-in parser or writer under a marker that
 // no data can hold.
 
-import { BIG_INTEGER_MARKER as MARKER } from '../seam/native.js'
+import { BIG_INTEGER_MARKER as MARKER } from '../seam/standalone.js'
 
 const WRITTEN = new RegExp(`"${MARKER}(-?\\d+)"`, 'g')
 const MARKED = new RegExp(`\\["${MARKER}","(-?\\d+)"]`, 'g')

@@ -14,7 +14,7 @@ export const writer: ByteWriter = new ByteWriter(16 << 10, (bytes) => addon.repl
 /** Who is woken when the I/O thread has events for the coordinator with that handle. */
 export const listeners: WeakRef<{ wake(): void }>[] = []
 
-const bridge = addon.connect(numbers, actions, writer.bytes, (handle) => listeners[handle]?.deref()?.wake())
+export const bridge = addon.connect(numbers, actions, writer.bytes, (handle) => listeners[handle]?.deref()?.wake())
 
 export function create(options: Options): Created {
   try {
@@ -26,11 +26,6 @@ export function create(options: Options): Created {
   }
 }
 
-export const BIG_INTEGER_MARKER = addon.bigIntegerMarker()
-
-/** Frees the buffer's memory now, and leaves it empty. */
-export const freeBuffer: (buffer: ArrayBuffer) => void = addon.free
-
 /** As arguments these take 128 KiB of stack. V8 wants 40 KiB of that to compile a function on its first call. */
 const STACK_FILLER = { length: 16 << 10 }
 
@@ -38,11 +33,4 @@ const STACK_FILLER = { length: 16 << 10 }
 export function checkStack(): void {
   Reflect.apply(() => {}, undefined, STACK_FILLER)
   addon.noteStackRoom(bridge)
-}
-
-let isWatchingExit = false
-
-export function removeTemporaryFilesAtExit(): void {
-  if (!isWatchingExit) process.once('exit', () => addon.abandonAll(bridge))
-  isWatchingExit = true
 }

@@ -43,6 +43,12 @@ impl CallId {
     pub const LAST: Self = Self(u32::MAX, NonZeroU32::MAX);
 }
 
+#[cfg(test)]
+impl ServiceId {
+    /// It follows the stand-in for calls with no service.
+    pub const FIRST_NAMED: Self = Self(1, NonZeroU32::new(2).unwrap());
+}
+
 /// A lane's place in the configuration. Lanes are never removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LaneId(pub u32);

@@ -293,9 +293,4 @@ impl Admission {
             && self.services.iter().all(|(_, service)| service.flights == 0)
             && self.budgets.iter().all(|(_, budget)| budget.running() + budget.queued() == 0)
     }
-
-    #[cfg(test)]
-    pub fn borrowed(&self, permit: &Permit) -> Vec<(Owner, impl Fn(&Permit) -> bool)> {
-        self.permits.borrowed(permit).into_iter().map(|(of, is_lender)| (self.budgets[of].owner(), is_lender)).collect()
-    }
 }

@@ -134,14 +134,4 @@ impl Permits {
     pub fn is_empty(&self) -> bool {
         self.held.len() == 0 && self.loans.is_empty()
     }
-
-    /// For each slot that the permit has borrowed, the budget and a test of whether another permit lent it.
-    #[cfg(test)]
-    pub fn borrowed(&self, permit: &Permit) -> Vec<(BudgetId, impl Fn(&Permit) -> bool)> {
-        let borrowed = |slot: &Slot| {
-            let (loan, of) = (slot.budget, self.loans.get(&slot.budget)?.of);
-            Some((of, move |other: &Permit| self.held[other.0].iter().any(|slot| slot.lent_as == Some(loan))))
-        };
-        self.held[permit.0].iter().filter_map(borrowed).collect()
-    }
 }

@@ -1,7 +1,7 @@
 //! What a seed decides. Names are few and limits small, so that calls meet each other and every bound is reached.
 
 use crate::engine::config::{Bounds, Config, Limits, LimitsPatch, ServiceConfig};
-use crate::engine::{Batch, Cause, FlightId, Generation, LaneId, Policy, Priority, ScopeChoice, Sharing, Span};
+use crate::engine::{Batch, Cause, FlightId, Generation, LaneId, Method, Priority, ScopeChoice, Sharing, Span};
 use crate::engine::{Submission, Verdict, Work};
 
 pub const SERVICES: [&str; 3] = ["declared", "second", "third"];
@@ -60,7 +60,11 @@ impl Dice {
             lane.limits = self.limits(lane.limits);
         }
         let usual = config.default_service.limits;
-        let mut service = || ServiceConfig { limits: self.limits(usual), reserve: self.pick(&[0, 1, 1, 2, 9]) };
+        let mut service = || ServiceConfig {
+            limits: self.limits(usual),
+            reserve: self.pick(&[0, 1, 1, 2, 9]),
+            ..ServiceConfig::NONE
+        };
         config.default_service = service();
         config.services.push((SERVICES[0].into(), service()));
         config.cache = Bounds { max_entries: self.pick(&[0, 3, 100, 100]), max_bytes: self.pick(&[300, 100_000]) };
@@ -70,11 +74,11 @@ impl Dice {
 
     /// A call that the binding would let through, perhaps made inside one of `outers`.
     pub fn submission(&mut self, config: &Config, outers: &[FlightId], logins: &[Generation]) -> Submission<'static> {
-        let work = self.pick(&[Work::Exchange, Work::Exchange, Work::Exchange, Work::Operation, Work::Operation]);
+        let work = self.pick(&[Work::Request, Work::Request, Work::Request, Work::Operation, Work::Operation]);
         let has_lane = !self.one_in(if work == Work::Operation { 2 } else { 12 });
         let lane = has_lane.then(|| LaneId(self.pick(&[0, 1, 2, 2, 2, 3, 3, 4, 5])));
         let can_share = lane.is_none_or(|lane| !config.lanes[lane.0 as usize].mutations);
-        let has_service = work == Work::Exchange || self.one_in(2);
+        let has_service = work == Work::Request || self.one_in(2);
         let named = self.maybe(6, &SCOPES).map(|name| ScopeChoice::Named(name.as_bytes()));
         let tied = self.maybe(10, logins).map(ScopeChoice::Account);
         let submission = Submission {
@@ -84,13 +88,13 @@ impl Dice {
             scope: named.or(tied).unwrap_or(ScopeChoice::Inherited),
             outer: self.maybe(2, outers),
             priority: self.maybe(2, &Priority::ALL),
-            policy: Policy {
-                retries: self.pick(&[0, 0, 1, 3]),
-                timeout: self.maybe(3, &[Span::millis(200), Span::millis(30_000)]).unwrap_or(Span::FOREVER),
-                is_classified: self.one_in(3),
-                takes_credentials: !self.one_in(8),
-                may_revalidate: !self.one_in(4),
-            },
+            encloser: None,
+            retries: Some(self.pick(&[0, 0, 1, 3])),
+            timeout: self.maybe(3, &[200, 30_000, 40_000].map(Span::millis)).or(Some(Span::FOREVER)),
+            is_classified: self.one_in(3),
+            takes_credentials: !self.one_in(8),
+            method: if work == Work::Request && !self.one_in(4) { Method::Revalidating } else { Method::Other },
+            is_aborted: false,
             sharing: (can_share && !self.one_in(3)).then(|| self.sharing(work)),
             invalidates: Vec::from_iter(self.maybe(15, &KEYS).map(|key| key.as_bytes().into())),
             batch: None,
@@ -104,8 +108,10 @@ impl Dice {
             work: Work::Member,
             lane: None,
             service: None,
-            outer: None,
-            policy: Policy::default(),
+            retries: Some(0),
+            timeout: Some(Span::FOREVER),
+            is_classified: false,
+            method: Method::Other,
             sharing: Some(self.sharing(Work::Member)),
             batch: Some(Batch { id, max_size, window }),
             ..like
@@ -116,7 +122,7 @@ impl Dice {
         Sharing {
             key: KEYS[self.pick(&[0, 1, 1, 1, 2, 3])].as_bytes(),
             form: work as u8,
-            destination: b"",
+            variant: Some(b""),
             ttl: self.millis(&[0, 100, 1_000, 20_000]),
             stale_while_revalidate: self.millis(&[0, 0, 0, 5_000]),
             stale_if_error: self.millis(&[0, 0, 10_000]),
@@ -126,8 +132,8 @@ impl Dice {
     }
 
     pub fn cause(&mut self) -> Cause {
-        let status = Cause::Status(self.pick(&[401, 401, 401, 404, 429, 500, 503]));
-        self.pick(&[status, status, status, Cause::Transient, Cause::Transient, Cause::Incidental, Cause::Other])
+        let status = Cause::Status { status: self.pick(&[401, 401, 401, 404, 429, 500, 503]), retry_after: None };
+        self.pick(&[status, status, status, Cause::Network, Cause::Network, Cause::Aborted, Cause::Other])
     }
 
     pub fn verdict(&mut self) -> Verdict {

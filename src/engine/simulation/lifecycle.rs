@@ -2,10 +2,10 @@
 
 use super::model::{Model, Phase};
 use super::schedule::Line;
-use crate::engine::observe::{Conclusion, Event, Observation};
+use crate::engine::report::{Conclusion, Event, Observation};
 use crate::engine::{Action, CallId, FlightId, Priority, Reason, Source, Span, Start, Time, Work};
 
-const REFRESH_PATIENCE: Span = Span::millis(90_000);
+const STOP_PATIENCE: Span = Span::millis(30_000);
 
 impl Model {
     pub fn apply(&mut self, action: &Action, is_dispatching: bool) {
@@ -13,9 +13,11 @@ impl Model {
             Action::Start(ref start) => self.started(start, is_dispatching),
             Action::Stop { flight: id, reason } => {
                 self.check_reason(reason);
-                let flight = self.flight(id);
+                let (now, flight) = (self.now, self.flight(id));
                 assert!(flight.phase == Phase::Running && flight.is_busy, "stopped {flight:?}");
-                flight.is_busy = flight.work == Work::Operation;
+                assert!(reason != Reason::RefreshOverdue || flight.work != Work::Refresh || flight.due <= now);
+                flight.is_busy = flight.work.is_function();
+                flight.idle_until = if flight.is_busy { now + STOP_PATIENCE } else { Time::NEVER };
                 self.dismiss_inner_calls(id);
             }
             Action::TimedOut { flight } => {
@@ -23,18 +25,19 @@ impl Model {
                 assert!(flight.phase == Phase::Running && flight.due <= now, "timed out {flight:?}");
                 flight.due = Time::NEVER;
             }
-            Action::Refresh { flight } => {
+            Action::Refresh { flight, account } => {
+                assert_eq!(self.account.login, Some(account));
                 assert!(self.account.can_refresh && self.account.refresh.replace(flight).is_none(), "a second refresh");
-                let flight = self.add_flight(flight, self.owner(self.account.scope));
+                let flight = self.add_flight(flight, self.owner(self.account.scope), Work::Refresh);
                 (flight.is_in_refresh, flight.pin) = (true, Some(Priority::Visible));
             }
             Action::Load { load, member } => {
                 let member = self.flight(member);
                 assert_eq!(member.phase, Phase::Gathering);
                 (member.phase, member.due, member.attempts, member.sends) = (Phase::Loading(load), Time::NEVER, 1, 1);
-                let owner = member.owner;
+                let (owner, is_in_refresh) = (member.owner, member.is_in_refresh);
                 if !self.flights.contains_key(&load) {
-                    self.add_flight(load, owner);
+                    self.add_flight(load, owner, Work::Load).is_in_refresh = is_in_refresh;
                 }
                 assert_eq!((self.flights[&load].phase, self.flights[&load].owner), (Phase::New, owner));
             }
@@ -44,6 +47,11 @@ impl Model {
                 assert!(self.is_current(flight.owner) && !call.must_leave, "resolved {call:?} of {flight:?}");
                 if source == Source::Stale {
                     self.check_kept(value, flight.identity, call.stale_limit);
+                    if flight.phase != Phase::Settled && flight.work != Work::Member {
+                        assert!(self.now < self.services[flight.service].paused_until, "stale with no pause");
+                        let id = call.flight;
+                        self.flight(id).pin.get_or_insert(Priority::Background);
+                    }
                 } else {
                     assert!(self.values.contains_key(&value) && flight.result == Some(value), "another's result");
                 }
@@ -60,7 +68,7 @@ impl Model {
                     }
                     Reason::QueueFull(_) => flight.phase == Phase::Settled && flight.attempts == 0,
                     Reason::StaleAccount | Reason::Closed => !self.is_current(flight.owner),
-                    Reason::Cycle => false,
+                    Reason::Cycle | Reason::AlreadyAborted | Reason::KeyedMutation(_) => false,
                 };
                 assert!(is_deserved || call.must_leave, "rejected {call:?} of {flight:?} as {reason:?}");
                 self.call_settled(id);
@@ -88,16 +96,17 @@ impl Model {
         assert!(self.is_current(flight.owner) && flight.backoff_until <= now && !flight.is_busy, "started {flight:?}");
         assert_eq!(start.attempt, flight.attempts + 1);
         let token = start.credentials.as_ref().map(|bound| bound.headers["token"].to_str().unwrap().parse().unwrap());
-        let is_entitled = flight.work == Work::Exchange
-            && flight.policy.takes_credentials
-            && flight.owner.scope == self.account.scope;
+        let is_entitled =
+            flight.work.is_exchange() && flight.policy.takes_credentials && flight.owner.scope == self.account.scope;
         assert_eq!(token, self.account.token.filter(|_| is_entitled), "the wrong credentials");
         let offer = start.revalidates.as_ref().map(|value| value.id);
         if let Some(offer) = offer {
             self.check_kept(offer, flight.identity.filter(|_| flight.policy.may_revalidate), Span::FOREVER);
         }
 
+        let token_at_start = self.account.token;
         let flight = self.flight(id);
+        (flight.token_at_start, flight.idle_until, flight.fails_at) = (token_at_start, Time::NEVER, Time::NEVER);
         (flight.phase, flight.due, flight.is_busy) = (Phase::Running, now + flight.policy.timeout, true);
         (flight.attempts, flight.sends) = (flight.attempts + 1, flight.sends + 1);
         (flight.token, flight.offer) = (token, offer);
@@ -114,7 +123,8 @@ impl Model {
             }
             Event::Started { attempt: 1, .. } => self.move_to(id, lane),
             Event::Retried { delay } if delay > 0.0 => self.retried(id, Span::from_millis(delay)),
-            Event::Retried { .. } => self.resent(id),
+            Event::Retried { .. } if self.flights[&id].was_refused => self.back_off(id),
+            Event::Retried { .. } => self.reauthorized(id),
             Event::Settled { outcome } => self.flight_settled(id, outcome),
             _ => {}
         }
@@ -127,18 +137,29 @@ impl Model {
 
     fn retried(&mut self, id: FlightId, delay: Span) {
         let (now, flight) = (self.now, self.flight(id));
-        flight.policy.retries = flight.policy.retries.checked_sub(1).expect("an attempt that was not asked for");
+        flight.retries_spent += u32::from(!flight.has_gained_ground);
+        let is_asked_for = flight.retries_spent <= flight.policy.retries && flight.policy.retries > 0;
+        assert!(is_asked_for && !flight.is_committed, "an attempt that was not asked for");
         flight.backoff_until = now + delay;
-        if flight.is_busy { flight.phase = Phase::Overrunning } else { self.back_off(id) }
+        if flight.is_busy {
+            (flight.phase, flight.fails_at) = (Phase::Overrunning, now + flight.policy.timeout);
+            flight.due = flight.fails_at;
+        } else {
+            self.back_off(id);
+        }
     }
 
     /// Its credentials were turned down.
-    fn resent(&mut self, id: FlightId) {
+    fn reauthorized(&mut self, id: FlightId) {
         self.hold_slot(id, false);
-        let are_replaced = self.flights[&id].token != self.account.token && self.account.refresh.is_none();
-        let (now, flight) = (self.now, self.flight(id));
-        assert!(flight.token.is_some() && !flight.is_in_refresh && !flight.was_resent, "resent {flight:?}");
-        (flight.was_resent, flight.phase, flight.due) = (true, Phase::AwaitingRefresh, now + REFRESH_PATIENCE);
+        let are_replaced = self.flights[&id].token_at_start != self.account.token && self.account.refresh.is_none();
+        let (scope, flight) = (self.account.scope, self.flight(id));
+        let is_of_account = flight.token.is_some() || (flight.work == Work::Operation && flight.owner.scope == scope);
+        assert!(
+            is_of_account && !flight.is_in_refresh && !flight.has_reauthorized && !flight.is_committed,
+            "resent {flight:?}"
+        );
+        (flight.has_reauthorized, flight.phase, flight.due) = (true, Phase::AwaitingRefresh, Time::NEVER);
         if are_replaced {
             self.come_back(id);
         }
@@ -182,7 +203,8 @@ impl Model {
         self.hold_slot(id, false);
         let flight = self.flights.remove(&id).unwrap();
         assert!(
-            !flight.is_busy && (flight.phase == Phase::Settled || flight.work == Work::Member),
+            (!flight.is_busy || flight.idle_until <= self.now)
+                && (flight.phase == Phase::Settled || flight.work == Work::Member),
             "released {flight:?}"
         );
         for call in self.calls.values_mut() {
@@ -203,6 +225,7 @@ impl Model {
                 Phase::AwaitingRefresh => self.account.refresh.is_some(),
                 _ => true,
             };
+            assert!(!flight.holds_slot || self.now < flight.idle_until, "{flight:?} keeps a slot while doing nothing");
             assert!(is_sound, "stranded {flight:?}");
             assert!(flight.phase == Phase::Settled || self.is_current(flight.owner), "{flight:?} outlived its scope");
         }

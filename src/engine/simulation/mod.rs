@@ -3,7 +3,7 @@
 //! One seed [`draw`]s the limits, the work and the faults, and the [`host`] feeds them to the engine. A [`model`]
 //! sees only those inputs and the engine's actions, and works out by brute force what ought to happen: to each
 //! call and flight in [`lifecycle`], at each start in [`schedule`], and to each value in [`provenance`]. Then the
-//! faults stop, and everything must drain.
+//! faults stop, and everything must drain. The same seed then runs the simulation of [`nesting`].
 //!
 //! `cargo test` runs a fixed set of seeds. To run longer, from any first seed:
 //!
@@ -17,6 +17,7 @@ mod draw;
 mod host;
 mod lifecycle;
 mod model;
+mod nesting;
 mod provenance;
 mod schedule;
 
@@ -43,6 +44,7 @@ fn simulate(seed: u64) -> u64 {
     let mut host = Host::new(seed);
     (0..STEPS_PER_SEED).for_each(|_| host.step());
     host.drain();
+    nesting::simulate(seed);
     host.digest()
 }
 

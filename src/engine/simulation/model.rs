@@ -6,7 +6,8 @@ use super::budget::Budget;
 use super::draw::{SCOPES, SERVICES};
 use super::schedule::Line;
 use crate::engine::config::{Config, Limits};
-use crate::engine::{CallId, FlightId, Generation, Policy, Priority, Span, Time, ValueId, Work};
+use crate::engine::flights::Policy;
+use crate::engine::{CallId, FlightId, Generation, Priority, Span, Time, ValueId, Work};
 
 /// Services and scopes are numbered from 1. Zero is no service, and the anonymous scope.
 pub fn number(names: &[&str], name: Option<&[u8]>) -> usize {
@@ -70,11 +71,22 @@ pub struct Flight {
     pub attempts: u32,
     pub sends: u32,
     pub is_busy: bool,
-    pub was_resent: bool,
+    /// When it loses its slot, as an operation that was told to stop or a stream that is not read.
+    pub idle_until: Time,
+    /// When an operation that overran fails for good.
+    pub fails_at: Time,
+    pub is_committed: bool,
+    pub has_reauthorized: bool,
+    /// Of the failure being reported.
+    pub was_refused: bool,
+    pub has_gained_ground: bool,
     pub backoff_until: Time,
     pub throttle: Option<Span>,
     /// The credentials that its last attempt carried.
     pub token: Option<u32>,
+    /// The account's, when its last attempt began.
+    pub token_at_start: Option<u32>,
+    pub retries_spent: u32,
 
     pub identity: Option<Identity>,
     pub is_joinable: bool,
@@ -111,8 +123,6 @@ pub struct Account {
     pub token: Option<u32>,
     pub can_refresh: bool,
     pub refresh: Option<FlightId>,
-    /// When the calls that asked for the refresh stop waiting for it.
-    pub patience_ends: Time,
 }
 
 pub struct Model {
@@ -133,7 +143,7 @@ pub struct Model {
 impl Model {
     pub fn new(config: Config) -> Self {
         let declared = |name| config.services.iter().find(|service| service.0 == name).map(|service| service.1);
-        let named = SERVICES.map(|name| declared(name).unwrap_or(config.default_service).limits);
+        let named = SERVICES.map(|name| declared(name).unwrap_or(config.new_service()).limits);
         Self {
             now: Time::ZERO,
             calls: BTreeMap::new(),
@@ -168,13 +178,13 @@ impl Model {
         std::iter::successors(above(&lane), above)
     }
 
-    /// An operation with no lane, key or waiter; the caller fills in what differs.
-    pub fn add_flight(&mut self, id: FlightId, owner: Owner) -> &mut Flight {
+    /// A flight with no lane, key or waiter; the caller fills in what differs.
+    pub fn add_flight(&mut self, id: FlightId, owner: Owner, work: Work) -> &mut Flight {
         self.arrivals += 1;
         let flight = Flight {
             arrival: self.arrivals,
-            work: Work::Operation,
-            policy: Policy::default(),
+            work,
+            policy: Policy::of(work),
             owner,
             is_in_refresh: false,
             phase: Phase::New,
@@ -188,10 +198,17 @@ impl Model {
             attempts: 0,
             sends: 0,
             is_busy: false,
-            was_resent: false,
+            idle_until: Time::NEVER,
+            fails_at: Time::NEVER,
+            is_committed: false,
+            has_reauthorized: false,
+            was_refused: false,
+            has_gained_ground: false,
             backoff_until: Time::ZERO,
             throttle: None,
             token: None,
+            token_at_start: None,
+            retries_spent: 0,
             identity: None,
             is_joinable: false,
             is_invalidated: false,

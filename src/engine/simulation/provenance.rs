@@ -3,8 +3,9 @@
 use super::draw::{SCOPES, SERVICES};
 use super::model::{Account, Identity, Model, Owner, Phase, Value, number};
 use super::schedule::Line;
+use crate::engine::flights::Policy;
 use crate::engine::{
-    FlightId, Outcome, Priority, Reason, ScopeChoice, Sharing, Source, Span, Submission, Time, ValueId,
+    FlightId, Method, Outcome, Priority, Reason, ScopeChoice, Sharing, Source, Span, Submission, Time, ValueId,
 };
 
 impl Model {
@@ -61,6 +62,7 @@ impl Model {
 
     fn waits_for(&self, outer: FlightId, inner: FlightId) -> bool {
         outer == inner
+            || matches!(self.flights[&outer].phase, Phase::Loading(load) if self.waits_for(load, inner))
             || self.calls.values().any(|call| call.outer == Some(outer) && self.waits_for(call.flight, inner))
     }
 
@@ -88,15 +90,16 @@ impl Model {
         let is_cycle = joinable.zip(outer).is_some_and(|(flight, outer)| self.waits_for(flight, outer));
 
         let new_flight = match outcome {
-            Outcome::Answered { value, source, refresh } => {
+            Outcome::Answered { value, source, renewal } => {
                 let grace =
                     if source == Source::Stale { stale_while_revalidate.max(stale_if_error) } else { Span::ZERO };
-                self.check_kept(value, identity.filter(|_| !is_fresh), ttl + grace);
+                let is_paused = self.now < self.services[service].paused_until && stale_if_error > Span::ZERO;
+                self.check_kept(value, identity.filter(|_| !is_fresh || is_paused), ttl + grace);
                 if let Some(flight) = open.filter(|_| source == Source::Stale) {
-                    assert_eq!(refresh, None, "a second refresh of one entry");
-                    self.flight(flight).pin = Some(Priority::Background);
+                    assert_eq!(renewal, None, "a second renewal of one entry");
+                    self.flight(flight).pin.get_or_insert(Priority::Background);
                 }
-                refresh
+                renewal
             }
             Outcome::Refused(reason) => {
                 match reason {
@@ -120,8 +123,12 @@ impl Model {
         if let Some(id) = new_flight {
             open.into_iter().for_each(|overtaken| self.flight(overtaken).is_joinable = false);
             let now = self.now;
-            let flight = self.add_flight(id, owner);
-            (flight.work, flight.policy, flight.lane, flight.service) = (work, submission.policy, lane, service);
+            let flight = self.add_flight(id, owner, work);
+            let Submission { is_classified, takes_credentials, .. } = *submission;
+            let (retries, timeout) = submission.retries.zip(submission.timeout).unwrap();
+            let may_revalidate = submission.method == Method::Revalidating;
+            flight.policy = Policy { retries, timeout, is_classified, takes_credentials, may_revalidate };
+            (flight.lane, flight.service) = (lane, service);
             (flight.identity, flight.is_joinable, flight.is_in_refresh) = (identity, identity.is_some(), is_in_refresh);
             flight.pin = matches!(outcome, Outcome::Answered { .. }).then_some(Priority::Background);
             if let Some(batch) = submission.batch {

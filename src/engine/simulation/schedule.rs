@@ -3,8 +3,8 @@
 use super::budget::Budget;
 use super::draw::SERVICES;
 use super::model::{Flight, Model, Phase};
-use crate::engine::stats::Stats;
-use crate::engine::{FlightId, Full, Priority, Span, Time, Work};
+use crate::engine::report::Stats;
+use crate::engine::{FlightId, Full, Id, Priority, Span, Time};
 
 const STARVATION: Span = Span::millis(2_000);
 
@@ -111,9 +111,16 @@ impl Model {
     }
 
     pub fn back_off(&mut self, id: FlightId) {
-        let flight = self.flight(id);
-        (flight.phase, flight.due) = (Phase::BackingOff, flight.backoff_until);
-        self.free_paused_slots();
+        let (now, flight) = (self.now, self.flight(id));
+        (flight.phase, flight.due, flight.idle_until) = (Phase::BackingOff, flight.backoff_until, Time::NEVER);
+        let (is_due, has_lane, service) = (flight.backoff_until <= now, flight.lane.is_some(), flight.service);
+        let is_paused = has_lane && now < self.services[service].paused_until;
+        if is_paused {
+            self.hold_slot(id, false);
+        }
+        if is_due || is_paused {
+            self.come_back(id);
+        }
     }
 
     pub fn come_back(&mut self, id: FlightId) {
@@ -132,7 +139,7 @@ impl Model {
     /// Begins the pause that the flight's reply asked for, if it did.
     pub fn throttle(&mut self, id: FlightId) {
         let flight = self.flight(id);
-        let (service, is_stream) = (flight.service, flight.work == Work::Exchange && flight.lane.is_none());
+        let (service, is_stream) = (flight.service, flight.work.is_exchange() && flight.lane.is_none());
         if let Some(duration) = flight.throttle.take().filter(|_| service != 0 && !is_stream) {
             self.pause(service, duration.min(self.config.max_pause));
         }
@@ -152,10 +159,10 @@ impl Model {
     pub fn spread_priorities(&mut self) {
         let mut has_changed = true;
         while std::mem::take(&mut has_changed) {
-            let slots = self.flights.last_key_value().map_or(0, |(id, _)| id.0 as usize + 1);
+            let slots = self.flights.last_key_value().map_or(0, |(id, _)| id.index() + 1);
             let mut best: Vec<Option<Priority>> = vec![None; slots];
             let mut want = |id: FlightId, priority: Priority| {
-                let best = &mut best[id.0 as usize];
+                let best = &mut best[id.index()];
                 *best = Some(best.unwrap_or(priority).min(priority));
             };
             for call in self.calls.values_mut() {
@@ -171,7 +178,7 @@ impl Model {
                 }
             }
             for (id, flight) in &mut self.flights {
-                let best = best[id.0 as usize];
+                let best = best[id.index()];
                 assert_eq!(best.is_none(), flight.phase == Phase::Settled, "wanted exactly until settled: {flight:?}");
                 let best = best.unwrap_or(flight.priority);
                 has_changed |= std::mem::replace(&mut flight.priority, best) != best;
@@ -193,6 +200,7 @@ impl Model {
         match full {
             Full::Lane(_) => assert!(in_lane >= self.lanes[line.lane].limits.max_queued, "the lane had room"),
             Full::Service(_) => assert!(in_service >= self.services[line.service].limits.max_queued, "it had room"),
+            Full::Loan => panic!("a loan has no queue"),
         }
     }
 
@@ -210,6 +218,8 @@ impl Model {
         let asleep_until = Time(deadline.0.saturating_sub(1)).max(self.now);
         assert_eq!(self.next_in_line(asleep_until), None, "the next deadline is late for a start");
         assert!(self.flights.values().all(|flight| deadline <= flight.due), "the next deadline is late for a flight");
+        let mut holders = self.flights.values().filter(|flight| flight.holds_slot);
+        assert!(holders.all(|flight| deadline <= flight.idle_until), "the next deadline is late for a slot");
     }
 
     pub fn check_stats(&self, stats: &Stats) {

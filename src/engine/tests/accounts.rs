@@ -4,7 +4,7 @@ use super::*;
 use crate::base_url::BoundHeaders;
 
 const STALE: Settled = Some(Err(Reason::StaleAccount));
-const UNAUTHORIZED: Cause = Cause::Status(401);
+const UNAUTHORIZED: Cause = status(401);
 
 fn token(number: u32) -> HeaderMap {
     HeaderMap::from_iter([(http::header::AUTHORIZATION, HeaderValue::from(number))])
@@ -22,7 +22,7 @@ fn last_sent(host: &Host) -> Option<HeaderMap> {
 }
 
 fn join_refresh(host: &mut Host, generation: Generation) -> Handle {
-    let outcome = host.engine.join_refresh(host.now, generation);
+    let outcome = host.engine.join_refresh(host.now, generation, None);
     host.track(outcome)
 }
 
@@ -42,9 +42,9 @@ fn ending_the_scope_of_the_account_signs_it_out() {
     let (mut host, generation) = signed_in();
     let public = host.call(run().scope("public"));
     let tied = || Submission { scope: ScopeChoice::Account(generation), ..run() };
-    host.input(|engine, now| engine.end_scope(now, b"public"));
+    host.command(Command::EndScope(ScopeChoice::Named(b"public")));
     assert_eq!((host.result(public), host.ask(tied())), (STALE, None));
-    host.input(|engine, now| engine.end_scope(now, b"ann"));
+    host.command(Command::EndScope(ScopeChoice::Named(b"ann")));
     assert_eq!(host.ask(tied()), STALE);
 }
 
@@ -55,7 +55,7 @@ fn credentials_are_added_at_the_start_and_only_in_their_scope() {
     assert_eq!(last_sent(&host), None);
     host.pause(10);
     host.call(request(READ));
-    host.input(|engine, _| engine.update_credentials(generation, token(2)));
+    host.command(Command::UpdateCredentials(generation, token(2)));
     host.resume();
     assert_eq!(last_sent(&host), Some(token(2)));
 }
@@ -67,7 +67,7 @@ fn one_refresh_serves_every_401_and_each_call_is_sent_once_more() {
     [a, b].into_iter().for_each(|call| host.fail(call, UNAUTHORIZED));
     assert_eq!(host.engine.stats(host.now).lanes["write"].running, 1);
     let refresh = join_refresh(&mut host, generation);
-    host.input(|engine, _| engine.update_credentials(generation, token(2)));
+    host.command(Command::UpdateCredentials(generation, token(2)));
     host.succeed(refresh, 1);
     host.fail(late, UNAUTHORIZED);
     host.fail(a, UNAUTHORIZED);
@@ -90,7 +90,7 @@ fn a_failed_refresh_answers_for_two_seconds() {
 }
 
 #[test]
-fn a_call_stops_waiting_for_a_refresh_after_ninety_seconds() {
+fn a_refresh_is_aborted_after_ninety_seconds_and_the_next_401_starts_another() {
     let (mut host, _) = signed_in();
     let call = host.call(request(READ));
     host.fail(call, UNAUTHORIZED);
@@ -98,7 +98,10 @@ fn a_call_stops_waiting_for_a_refresh_after_ninety_seconds() {
     assert_eq!(host.result(call), None);
     host.advance(1);
     assert_eq!(host.result(call), Some(Err(Reason::RefreshOverdue)));
-    assert!(host.engine.is_running(host.refreshes[0]));
+    assert_eq!(host.stops, host.refreshes);
+    let next = host.call(request(READ));
+    host.fail(next, UNAUTHORIZED);
+    assert_eq!(host.refreshes.len(), 2);
 }
 
 #[test]
@@ -120,5 +123,26 @@ fn the_host_stops_waiting_for_a_refresh_after_ninety_seconds_too() {
     assert_eq!(host.result(first), None);
     host.advance(1);
     assert_eq!([first, second].map(|call| host.result(call)), [Some(Err(Reason::RefreshOverdue)); 2]);
-    assert!(host.engine.is_running(host.refreshes[0]));
+}
+
+#[test]
+fn an_operation_refreshes_only_when_a_hook_says_so_of_an_error_of_its_own() {
+    for (unauthorized, is_judged, refreshes) in [(None, false, 0), (Some(true), false, 1), (Some(true), true, 0)] {
+        let (mut host, _) = signed_in();
+        let (call, verdict) = (host.call(request(READ).operation()), Verdict { unauthorized, ..Verdict::default() });
+        host.report(call, Report::Failed(Failure { verdict, is_judged, ..failure(UNAUTHORIZED) }));
+        assert_eq!((host.refreshes.len(), host.result(call).is_none()), (refreshes, refreshes == 1));
+    }
+}
+
+#[test]
+fn a_refresh_borrows_the_slot_of_an_operation_whose_call_waits_for_it() {
+    let (host, generation) = signed_in();
+    let mut host = host.service(slots(1));
+    let outer = host.call(request(READ).operation());
+    let inner = host.call(request(READ).within(outer));
+    host.fail(inner, UNAUTHORIZED);
+    let refresh = join_refresh(&mut host, generation);
+    let token = host.call(request(WRITE).inside(refresh));
+    assert_eq!(host.attempts(token), 1);
 }

@@ -10,7 +10,7 @@ const fn stale(value: u32) -> Settled {
 
 fn fill_with_etag(host: &mut Host) {
     let call = host.call(read("a").ttl(100));
-    host.input(|engine, now| engine.succeed(now, call.flight(), ValueId(1), 10, Some(b"tag"[..].into())));
+    host.report(call, Report::Succeeded(Success { value: ValueId(1), bytes: 10, etag: Some(b"tag"[..].into()) }));
 }
 
 fn offered(host: &Host) -> Option<ValueId> {
@@ -69,7 +69,7 @@ fn invalidating_covers_a_prefix_in_the_scope_named_or_in_all() {
     for (scope, expected) in cases {
         let mut host = Host::new();
         calls().into_iter().for_each(|call| host.fill(call, 1));
-        host.input(|engine, _| engine.invalidate(b"a;", scope));
+        host.command(Command::Invalidate { prefix: b"a;", scope: scope.map(ScopeChoice::Named) });
         assert_eq!(calls().map(|call| host.ask(call)), expected);
     }
 }
@@ -93,7 +93,7 @@ fn an_aborted_write_invalidates_at_once_and_again_when_it_ends() {
     host.fill(read("a").ttl(100), 1);
     host.abort(write);
     host.fill(read("a").ttl(100), 2);
-    host.input(|engine, now| engine.ended(now, write.flight()));
+    host.report(write, Report::Ended);
     assert_eq!(host.ask(read("a").ttl(100)), None);
 }
 
@@ -120,7 +120,7 @@ fn a_value_too_large_to_keep_is_delivered_and_evicts_nothing() {
     let mut host = Host::with(|config| config.cache.max_bytes = 100);
     host.fill(read("a").ttl(100), 1);
     let large = host.call(read("b").ttl(100));
-    host.input(|engine, now| engine.succeed(now, large.flight(), ValueId(2), 100, None));
+    host.report(large, Report::Succeeded(Success { value: ValueId(2), bytes: 100, etag: None }));
     assert_eq!((host.result(large), &host.forgotten[..]), (Some(Ok((2, Source::Network))), &[2][..]));
 }
 
@@ -140,7 +140,7 @@ fn a_cooldown_gives_the_error_again_for_nine_tenths_of_its_time_or_more() {
     let keys = Vec::from_iter((0..50).map(|key| key.to_string()));
     for key in &keys {
         let call = host.call(read(key).cooldown(1_000));
-        host.input(|engine, now| engine.fail(now, call.flight(), Failure { bytes: 1_000, ..failure(Cause::Other) }));
+        host.report(call, Report::Failed(Failure { bytes: 1_000, ..failure(Cause::Other) }));
     }
     let cooling = [899, 51, 50].map(|millis| {
         host.advance(millis);
@@ -152,10 +152,10 @@ fn a_cooldown_gives_the_error_again_for_nine_tenths_of_its_time_or_more() {
 #[test]
 fn only_a_failure_that_says_something_about_the_key_starts_a_cooldown() {
     let cases = [
-        (Cause::Status(404), None, FAILED),
-        (Cause::Status(404), Some(false), None),
-        (Cause::Status(401), None, None),
-        (Cause::Incidental, None, None),
+        (status(404), None, FAILED),
+        (status(404), Some(false), None),
+        (status(401), None, None),
+        (Cause::Aborted, None, None),
     ];
     for (cause, remember, expected) in cases {
         let mut host = Host::new();
@@ -185,7 +185,7 @@ fn a_stale_entry_is_served_at_once_while_one_refresh_runs_in_the_background() {
 
 #[test]
 fn only_a_retryable_failure_within_the_grace_gives_the_old_value() {
-    let cases = [(199, Cause::Transient, stale(1)), (199, Cause::Other, FAILED), (200, Cause::Transient, FAILED)];
+    let cases = [(199, Cause::Network, stale(1)), (199, Cause::Other, FAILED), (200, Cause::Network, FAILED)];
     for (age, cause, expected) in cases {
         let mut host = Host::new();
         let call = || read("a").ttl(100).stale_if_error(100).cooldown(50);
@@ -204,32 +204,31 @@ fn an_expired_entry_with_an_etag_can_be_renewed_for_ten_minutes() {
     host.advance(600_099);
     let call = host.call(read("a").ttl(100));
     assert_eq!(offered(&host), Some(ValueId(1)));
-    host.input(|engine, now| engine.renew(now, call.flight()));
-    assert_eq!(host.ask(read("a").ttl(100)), cached(1));
+    host.renew(call);
+    assert_eq!(host.ask(read("a").ttl(100)), cached(2));
     host.advance(600_100);
     host.call(read("a").ttl(100));
     assert_eq!(offered(&host), None);
 }
 
 #[test]
-fn fresh_offers_no_etag() {
+fn fresh_offers_the_etag_too() {
     let mut host = Host::new();
     fill_with_etag(&mut host);
     host.call(read("a").fresh());
-    assert_eq!(offered(&host), None);
+    assert_eq!(offered(&host), Some(ValueId(1)));
 }
 
 #[test]
-fn a_retry_cannot_renew_an_invalidated_entry_that_an_earlier_attempt_offered() {
+fn a_retry_does_not_offer_an_entry_that_has_been_invalidated() {
     let mut host = Host::new();
     fill_with_etag(&mut host);
     host.advance(100);
     let call = host.call(read("a").ttl(100).retry(1));
-    host.fail(call, Cause::Transient);
-    host.input(|engine, _| engine.invalidate(b"a", None));
+    host.fail(call, Cause::Network);
+    host.command(Command::Invalidate { prefix: b"a", scope: None });
     host.advance(300);
-    host.input(|engine, now| engine.renew(now, call.flight()));
-    assert_eq!((host.attempts(call), host.result(call)), (2, None));
+    assert_eq!((host.attempts(call), offered(&host)), (2, None));
 }
 
 #[test]
@@ -237,7 +236,7 @@ fn a_failed_fresh_call_gets_no_old_value_unless_it_asked_for_one() {
     let mut host = Host::new();
     host.fill(read("a").ttl(100), 1);
     let call = host.call(read("a").ttl(100).fresh().invalidates("other"));
-    host.fail(call, Cause::Transient);
+    host.fail(call, Cause::Network);
     assert_eq!(host.result(call), FAILED);
 }
 
@@ -245,7 +244,7 @@ fn a_failed_fresh_call_gets_no_old_value_unless_it_asked_for_one() {
 fn the_last_flight_to_start_before_an_invalidation_starts_no_cooldown() {
     let mut host = Host::new();
     let call = host.call(read("a").cooldown(100));
-    host.input(|engine, _| engine.invalidate(b"a", None));
+    host.command(Command::Invalidate { prefix: b"a", scope: None });
     host.fail(call, Cause::Other);
     assert_eq!(host.ask(read("a")), None);
 }
@@ -270,4 +269,54 @@ fn a_refresh_falls_back_to_the_background_when_its_last_caller_leaves() {
     host.abort(leaver);
     host.resume();
     assert_eq!(host.starts[1..], [other, refresh]);
+}
+
+#[test]
+fn the_lane_that_holds_most_of_the_cache_gives_way() {
+    let mut host = Host::with(|config| config.cache.max_entries = 3);
+    host.fill(read("list").ttl(100), 1);
+    for (value, key) in (2..).zip(["a", "b", "c", "d"]) {
+        host.fill(request(IMAGE).key(key).ttl(100), value);
+    }
+    assert_eq!(host.forgotten, [2, 3]);
+}
+
+#[test]
+fn a_value_that_grows_counts_at_its_new_size() {
+    let mut host = Host::with(|config| config.cache.max_bytes = 1_000);
+    host.fill(read("a").ttl(100), 1);
+    host.fill(read("b").ttl(100), 2);
+    host.command(Command::Resize { value: ValueId(2), bytes: 500 });
+    assert!(host.forgotten.is_empty());
+    host.command(Command::Resize { value: ValueId(1), bytes: 500 });
+    assert_eq!((&host.forgotten[..], host.engine.stats(host.now).cache.entries), (&[2][..], 1));
+}
+
+#[test]
+fn a_pause_gives_old_values_at_once_and_one_renewal_waits_behind_them() {
+    let mut host = Host::new().lane(READ, slots(1));
+    let patient = |key| read(key).ttl(10).stale_if_error(1_000);
+    host.fill(patient("a"), 1);
+    host.fill(patient("b"), 2);
+    host.advance(10);
+    let (running, queued) = (host.call(request(READ)), host.call(patient("a")));
+    host.pause(100);
+    let [first, second] = [(); 2].map(|()| host.ask(patient("b")));
+    assert_eq!([host.result(queued), first, second], [1, 2, 2].map(|value| Some(Ok((value, Source::Stale)))));
+    assert_eq!(host.engine.stats(host.now).lanes["interactive-read"].queued, 2);
+    host.succeed(running, 3);
+    host.advance(100);
+    host.succeed(queued, 4);
+    assert_eq!(host.ask(patient("a")), Some(Ok((4, Source::Cache))));
+}
+
+#[test]
+fn a_caller_answered_early_leaves_the_flight_to_fail_for_the_others_and_nothing_is_kept() {
+    let mut host = Host::new();
+    let [fussy, content] = [(); 2].map(|()| host.call(read("a").ttl(100)));
+    let Outcome::Joined { call, .. } = content.outcome else { panic!("it did not join") };
+    host.report(fussy, Report::Answered { calls: vec![call], value: ValueId(1) });
+    host.fail(fussy, Cause::Other);
+    assert_eq!([fussy, content].map(|call| host.result(call)), [FAILED, Some(Ok((1, Source::Joined)))]);
+    assert!(host.call(read("a").ttl(100)).leads());
 }

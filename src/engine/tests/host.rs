@@ -12,7 +12,7 @@ pub const ABORTED: Settled = Some(Err(Reason::Error(ABORT)));
 /// `None` while the call waits.
 pub type Settled = Option<Result<(u32, Source), Reason>>;
 
-/// Names one call for good, which the engine's reused ids do not.
+/// One call, which may have ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Handle {
     serial: usize,
@@ -23,7 +23,7 @@ impl Handle {
     pub fn flight(self) -> FlightId {
         match self.outcome {
             Outcome::Leading { flight, .. } | Outcome::Joined { flight, .. } => flight,
-            Outcome::Answered { refresh: Some(flight), .. } => flight,
+            Outcome::Answered { renewal: Some(flight), .. } => flight,
             outcome => panic!("{outcome:?} has no flight"),
         }
     }
@@ -63,7 +63,21 @@ pub fn room(max_queued: usize) -> LimitsPatch {
 }
 
 pub fn failure(cause: Cause) -> Failure {
-    Failure { error: ERROR, bytes: 0, cause, verdict: Verdict::default(), answers_credentials: true }
+    Failure {
+        error: ERROR,
+        bytes: 0,
+        cause,
+        verdict: Verdict::default(),
+        never_left: false,
+        was_refused: false,
+        answers_credentials: true,
+        is_judged: false,
+        has_gained_ground: false,
+    }
+}
+
+pub const fn status(status: u16) -> Cause {
+    Cause::Status { status, retry_after: None }
 }
 
 impl Host {
@@ -95,12 +109,12 @@ impl Host {
     }
 
     pub fn lane(mut self, lane: LaneId, patch: LimitsPatch) -> Self {
-        self.input(|engine, now| engine.configure_lane(now, lane, patch));
+        self.command(Command::ConfigureLane(lane, patch));
         self
     }
 
     pub fn service(mut self, patch: LimitsPatch) -> Self {
-        self.input(|engine, now| engine.configure_service(now, b"api", patch));
+        self.command(Command::ConfigureService(b"api", patch));
         self
     }
 
@@ -108,6 +122,24 @@ impl Host {
         let output = input(&mut self.engine, self.now);
         self.carry_out();
         output
+    }
+
+    pub fn command(&mut self, command: Command) {
+        self.input(|engine, now| engine.command(now, command));
+    }
+
+    pub fn report(&mut self, handle: Handle, report: Report) {
+        self.input(|engine, now| engine.report(now, Some(handle.flight()), report));
+    }
+
+    /// The server says that the entry which the last start offered is still good.
+    pub fn renew(&mut self, handle: Handle) {
+        let etag = self.last_start.take().and_then(|start| start.revalidates).expect("an offer").etag.clone();
+        self.report(handle, Report::Succeeded(Success { value: ValueId(2), bytes: 10, etag }));
+    }
+
+    pub fn running(&mut self, lane: &str) -> usize {
+        self.engine.stats(self.now).lanes[lane].running
     }
 
     pub fn call(&mut self, submission: Submission) -> Handle {
@@ -125,7 +157,7 @@ impl Host {
         if let Outcome::Leading { call, .. } | Outcome::Joined { call, .. } = outcome {
             self.calls.insert(call, handle.serial);
         }
-        if let Outcome::Leading { flight, .. } | Outcome::Answered { refresh: Some(flight), .. } = outcome {
+        if let Outcome::Leading { flight, .. } | Outcome::Answered { renewal: Some(flight), .. } = outcome {
             self.leaders.insert(flight, handle);
         }
         self.carry_out();
@@ -147,7 +179,7 @@ impl Host {
     }
 
     pub fn succeed(&mut self, handle: Handle, value: u32) {
-        self.input(|engine, now| engine.succeed(now, handle.flight(), ValueId(value), 10, None));
+        self.report(handle, Report::Succeeded(Success { value: ValueId(value), bytes: 10, etag: None }));
     }
 
     /// Makes a call and lets it succeed.
@@ -162,20 +194,20 @@ impl Host {
     }
 
     pub fn judge(&mut self, handle: Handle, cause: Cause, verdict: Verdict) {
-        self.input(|engine, now| engine.fail(now, handle.flight(), Failure { verdict, ..failure(cause) }));
+        self.report(handle, Report::Failed(Failure { verdict, ..failure(cause) }));
     }
 
     pub fn abort(&mut self, handle: Handle) {
         let (Outcome::Leading { call, .. } | Outcome::Joined { call, .. }) = handle.outcome else { panic!("settled") };
-        self.input(|engine, now| engine.abort(now, [call], ABORT));
+        self.input(|engine, now| engine.abort(now, &[call], ABORT));
     }
 
     pub fn pause(&mut self, millis: u64) {
-        self.input(|engine, now| engine.pause(now, Some(b"api"), Span::millis(millis)));
+        self.command(Command::Pause { service: Some(b"api"), duration: Span::millis(millis) });
     }
 
     pub fn resume(&mut self) {
-        self.input(|engine, now| engine.resume(now, None));
+        self.command(Command::Resume { service: None });
     }
 
     pub fn paused_for(&mut self) -> f64 {
@@ -207,8 +239,10 @@ impl Host {
                 self.last_start = Some(start);
             }
             Action::Stop { flight, .. } => self.stops.push(flight),
-            Action::TimedOut { flight } => self.input(|engine, now| engine.fail(now, flight, failure(Cause::Overran))),
-            Action::Refresh { flight } => self.refreshes.push(flight),
+            Action::TimedOut { flight } => {
+                self.input(|engine, now| engine.report(now, Some(flight), Report::Failed(failure(Cause::Overran))))
+            }
+            Action::Refresh { flight, .. } => self.refreshes.push(flight),
             Action::Load { load, member } => self.loads.push((load, member)),
             Action::Resolve { call, value, source } => self.settle(call, Ok((value.0, source))),
             Action::Reject { call, reason, sent } => {

@@ -90,7 +90,7 @@ fn calls_aborted_in_the_queue_spend_no_token() {
 fn a_promotion_does_not_restart_the_wait_of_a_starving_retry() {
     let mut host = Host::new().service(rate(1.0, 2.0));
     let prefetch = host.call(request(PREFETCH).key("a").retry(1));
-    host.fail(prefetch, Cause::Transient);
+    host.fail(prefetch, Cause::Network);
     for millis in [300, 1_000] {
         host.advance(millis);
         host.fill(request(READ), 1);

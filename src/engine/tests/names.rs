@@ -1,5 +1,4 @@
 use super::*;
-use crate::engine::table::Names;
 
 #[test]
 fn a_service_is_forgotten_only_when_it_is_as_good_as_new() {
@@ -7,7 +6,7 @@ fn a_service_is_forgotten_only_when_it_is_as_good_as_new() {
         config.default_service.limits.patch(rate(1.0, 1.0));
         config.services.push(("declared".into(), config.default_service));
     });
-    host.input(|engine, now| engine.configure_service(now, b"configured", slots(1)));
+    host.command(Command::ConfigureService(b"configured", slots(1)));
     host.fill(request(READ).at("idle"), 1);
     host.call(request(READ).at("busy"));
     host.advance(1_000);
@@ -15,7 +14,7 @@ fn a_service_is_forgotten_only_when_it_is_as_good_as_new() {
     host.pause(10);
     for index in 0..1_019 {
         assert_eq!(host.engine.stats(host.now).services.len(), 6 + index);
-        host.input(|engine, now| engine.resume(now, Some(format!("z{index}").as_bytes())));
+        host.command(Command::Resume { service: Some(format!("z{index}").as_bytes()) });
     }
     let names = Vec::from_iter(host.engine.stats(host.now).services.into_keys());
     assert_eq!(names, ["api", "busy", "configured", "declared", "spent", "z1018"]);
@@ -29,17 +28,7 @@ fn a_scope_is_forgotten_only_when_it_holds_nothing() {
     host.fill(run().scope("cached").key("a").ttl(100), 1);
     host.fill(run().scope("idle").key("a"), 2);
     (0..1_024).for_each(|index| host.fill(run().scope(&index.to_string()), 3));
-    let known = ["current", "busy", "cached", "idle"].map(|name| host.engine.scopes.find(name.as_bytes()).is_some());
+    let known = ["current", "busy", "cached", "idle"]
+        .map(|name| host.engine.scopes.find(ScopeChoice::Named(name.as_bytes())).is_some());
     assert_eq!(known, [true, true, true, false]);
-}
-
-#[test]
-fn the_next_sweep_comes_when_the_names_have_doubled() {
-    let (mut names, mut table) = (Names::<ServiceId>::default(), Table::default());
-    for index in 0..2_048u32 {
-        names.add(&mut table, &index.to_le_bytes(), (), |_, ()| index <= 1_024);
-    }
-    assert_eq!(table.ids().len(), 2_048);
-    names.add(&mut table, b"one more", (), |_, ()| false);
-    assert_eq!(table.ids().len(), 1);
 }

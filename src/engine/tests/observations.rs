@@ -4,7 +4,7 @@ use super::*;
 
 fn observed() -> Host {
     let mut host = Host::new();
-    host.engine.set_observed(true);
+    host.command(Command::Listen(true));
     host
 }
 
@@ -22,7 +22,7 @@ fn a_listener_hears_the_life_of_a_flight() {
     host.resume();
     host.succeed(call, 1);
     host.call(read("a").ttl(100));
-    host.input(Engine::logout);
+    host.command(Command::EndScope(ScopeChoice::Inherited));
     let lane = "interactive-read";
     let expected = [
         json!({ "type": "pause", "duration": 10.0, "service": "api" }),
@@ -80,7 +80,7 @@ fn a_retry_that_waits_for_a_token_says_so() {
     for (host, blocker) in cases {
         let mut host = host.lane(READ, slots(1));
         let [call, _] = [(); 2].map(|()| host.call(request(READ).retry(1)));
-        host.fail(call, Cause::Transient);
+        host.fail(call, Cause::Network);
         host.advance(1_000);
         assert_eq!(
             (field(&host, "started", "attempt"), field(&host, "started", "waitedOn")),
@@ -93,7 +93,7 @@ fn a_retry_that_waits_for_a_token_says_so() {
 fn stats_count_what_happened_by_lane_and_service() {
     let mut host = Host::new().lane(READ, room(1));
     let [call, _] = [(); 2].map(|()| host.call(read("a").ttl(1_000).retry(1)));
-    host.fail(call, Cause::Transient);
+    host.fail(call, Cause::Network);
     host.advance(300);
     host.succeed(call, 1);
     host.call(read("a").ttl(1_000));
@@ -103,7 +103,7 @@ fn stats_count_what_happened_by_lane_and_service() {
     host.call(request(READ).scope("public"));
     host.pause(50);
     [Ahead, Visible, Visible].into_iter().for_each(|priority| _ = host.call(request(READ).priority(priority)));
-    host.input(Engine::logout);
+    host.command(Command::EndScope(ScopeChoice::Inherited));
     host.call(Submission { scope: ScopeChoice::Account(Generation(0)), ..request(READ) });
     host.call(request(READ));
 

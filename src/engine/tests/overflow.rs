@@ -1,12 +1,12 @@
 use super::*;
 
 const LANE_FULL: Settled = Some(Err(Reason::QueueFull(Full::Lane(READ))));
-const SERVICE_FULL: Settled = Some(Err(Reason::QueueFull(Full::Service(ServiceId(1)))));
+const SERVICE_FULL: Settled = Some(Err(Reason::QueueFull(Full::Service(table::ServiceId::FIRST_NAMED))));
 
 fn paused() -> Host {
     let mut host = Host::new();
     host.pause(1_000);
-    host.input(|engine, now| engine.pause(now, None, Span::FOREVER));
+    host.command(Command::Pause { service: None, duration: Span::FOREVER });
     host
 }
 
@@ -14,8 +14,6 @@ fn paused() -> Host {
 fn a_full_queue_refuses_by_name_but_never_a_call_that_can_start() {
     let mut host = paused().lane(READ, room(0)).service(room(0));
     assert_eq!((host.ask(request(READ)), host.ask(request(WRITE))), (LANE_FULL, SERVICE_FULL));
-    assert_eq!(host.engine.describe(Full::Lane(READ)), ("lane", "interactive-read"));
-    assert_eq!(host.engine.describe(Full::Service(ServiceId(1))), ("service", "api"));
     host.resume();
     assert!(host.call(request(READ)).leads());
 }
@@ -67,7 +65,7 @@ fn a_call_that_comes_back_is_neither_refused_nor_displaced() {
     let mut host = Host::new().service(room(0));
     let image = host.call(request(IMAGE).retry(1).priority(Background));
     host.pause(1_000);
-    host.fail(image, Cause::Transient);
+    host.fail(image, Cause::Network);
     assert_eq!(host.ask(request(READ)), SERVICE_FULL);
     host.advance(1_000);
     assert_eq!(host.attempts(image), 2);

@@ -5,9 +5,9 @@ fn a_flight_outlives_its_first_caller_and_stops_with_its_last() {
     let mut host = Host::new();
     let [first, second] = [(); 2].map(|()| host.call(read("a")));
     host.abort(first);
-    assert_eq!((host.result(first), host.stops.len(), host.engine.call_count()), (ABORTED, 0, 1));
+    assert_eq!((host.result(first), host.stops.len(), host.engine.flights().calls().len()), (ABORTED, 0, 1));
     host.abort(second);
-    assert_eq!((&host.stops[..], host.engine.call_count()), (&[first.flight()][..], 0));
+    assert_eq!((&host.stops[..], host.engine.flights().calls().len()), (&[first.flight()][..], 0));
     assert!(host.call(read("a")).leads());
 }
 
@@ -25,7 +25,7 @@ fn every_part_of_an_identity_keeps_calls_apart() {
         request(LaneId(0)).key("a"),
         Submission { lane: None, ..read("a") },
         read("a").share(|sharing| sharing.form = 1),
-        read("a").share(|sharing| sharing.destination = b"x"),
+        read("a").share(|sharing| sharing.variant = Some(b"x")),
         read("a").at("apix"),
     ];
     assert_eq!(calls.map(|call| host.call(call).leads()), [true; 12]);
@@ -68,7 +68,7 @@ fn a_started_flight_moves_up_when_it_next_needs_a_slot() {
             host.call(read("a"));
         }
         host.pause(1_000);
-        host.fail(prefetch, Cause::Transient);
+        host.fail(prefetch, Cause::Network);
         if !joins_while_running {
             host.call(read("a"));
         }
@@ -91,6 +91,6 @@ fn an_operation_that_ignores_its_signal_keeps_its_slot_until_it_ends() {
     let [deaf, next] = [(); 2].map(|()| host.call(request(READ).operation()));
     host.abort(deaf);
     assert_eq!(host.attempts(next), 0);
-    host.input(|engine, now| engine.ended(now, deaf.flight()));
+    host.report(deaf, Report::Ended);
     assert_eq!(host.attempts(next), 1);
 }

@@ -15,18 +15,24 @@ pub fn run<'a>() -> Submission<'a> {
         service: None,
         scope: ScopeChoice::Inherited,
         outer: None,
+        encloser: None,
         priority: None,
-        policy: Policy::default(),
+        retries: None,
+        timeout: None,
+        is_classified: false,
+        takes_credentials: true,
+        method: Method::Other,
+        is_aborted: false,
         sharing: None,
         invalidates: Vec::new(),
         batch: None,
     }
 }
 
-/// An exchange with the service `api`.
+/// An exchange with the service `api`, that never times out.
 pub fn request<'a>(lane: LaneId) -> Submission<'a> {
-    let policy = Policy { takes_credentials: true, may_revalidate: true, ..Policy::default() };
-    Submission { work: Work::Exchange, lane: Some(lane), policy, ..run().at("api") }
+    let (timeout, method) = (Some(Span::FOREVER), Method::Revalidating);
+    Submission { work: Work::Request, lane: Some(lane), timeout, method, ..run().at("api") }
 }
 
 pub fn read(key: &str) -> Submission<'_> {
@@ -55,16 +61,20 @@ impl<'a> Submission<'a> {
         Self { outer: Some(outer.flight()), ..self }
     }
 
+    pub fn within(self, encloser: Handle) -> Self {
+        Self { encloser: Some(encloser.flight()), ..self }
+    }
+
     pub fn priority(self, priority: Priority) -> Self {
         Self { priority: Some(priority), ..self }
     }
 
     pub fn retry(self, retries: u32) -> Self {
-        Self { policy: Policy { retries, ..self.policy }, ..self }
+        Self { retries: Some(retries), ..self }
     }
 
     pub fn timeout(self, millis: u64) -> Self {
-        Self { policy: Policy { timeout: Span::millis(millis), ..self.policy }, ..self }
+        Self { timeout: Some(Span::millis(millis)), ..self }
     }
 
     pub fn invalidates(self, prefix: &str) -> Self {
@@ -96,7 +106,7 @@ impl<'a> Submission<'a> {
     }
 
     pub fn share(mut self, change: impl FnOnce(&mut Sharing<'a>)) -> Self {
-        change(self.sharing.get_or_insert_default());
+        change(self.sharing.get_or_insert(Sharing { variant: Some(b""), ..Sharing::default() }));
         self
     }
 }

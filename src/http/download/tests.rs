@@ -1,8 +1,10 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
-use super::super::{Clients, Inbox, Network, Proxy, Reporter, Sink};
 use super::*;
+use crate::http::client::Clients;
+use crate::http::event::{Inbox, Reporter};
+use crate::http::{Network, Proxy, Sink};
 
 const TAGGED: &str = "ETag: \"1\"\r\n";
 
@@ -25,7 +27,7 @@ async fn gains(replies: Vec<String>) -> Vec<bool> {
         credentials: None,
         etag: None,
         clients: Arc::new(Clients::new(Network::new(Proxy::None, None).unwrap())),
-        reporter: Reporter { inbox: Inbox::new(|| {}), flight: 0, serial: 0 },
+        reporter: Reporter { inbox: Inbox::new(|| {}), flight: 0, serial: 0, is_local: false },
     };
     let mut gains = Vec::new();
     for _ in 0..attempts {

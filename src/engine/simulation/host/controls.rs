@@ -6,12 +6,12 @@ use super::Host;
 use crate::base_url::BoundHeaders;
 use crate::engine::simulation::draw::{KEYS, SCOPES, SERVICES};
 use crate::engine::simulation::model::{Account, number};
-use crate::engine::{Credentials, LaneId, Outcome, Reason, Span, Time};
+use crate::engine::{Command, Credentials, LaneId, Outcome, Reason, ScopeChoice, Span, Time};
 
 impl Host {
     pub(super) fn invalidate(&mut self) {
         let (prefix, scope) = (self.dice.pick(&KEYS).as_bytes(), self.dice.maybe(3, &SCOPES).map(str::as_bytes));
-        self.engine.invalidate(prefix, scope);
+        self.command(Command::Invalidate { prefix, scope: scope.map(ScopeChoice::Named) });
         self.model.invalidate(prefix, scope.map(|name| number(&SCOPES, Some(name))));
         self.carry_out();
     }
@@ -23,7 +23,7 @@ impl Host {
     pub(super) fn pause(&mut self) {
         let name = self.dice.maybe(2, &SERVICES).map(str::as_bytes);
         let duration = if self.dice.one_in(30) { Span::FOREVER } else { self.dice.millis(&[0, 20, 300, 3_000]) };
-        self.engine.pause(self.model.now, name, duration);
+        self.command(Command::Pause { service: name, duration });
         Self::services_named(name).for_each(|service| self.model.pause(service, duration));
         self.carry_out();
     }
@@ -34,7 +34,7 @@ impl Host {
     }
 
     pub(super) fn resume_services(&mut self, name: Option<&[u8]>) {
-        self.engine.resume(self.model.now, name);
+        self.command(Command::Resume { service: name });
         Self::services_named(name).for_each(|service| self.model.services[service].paused_until = Time::ZERO);
         self.carry_out();
     }
@@ -42,11 +42,11 @@ impl Host {
     pub(super) fn configure(&mut self) {
         let (now, patch) = (self.model.now, self.dice.patch());
         if let Some(name) = self.dice.maybe(2, &SERVICES).map(str::as_bytes) {
-            self.engine.configure_service(now, name, patch);
+            self.command(Command::ConfigureService(name, patch));
             self.model.services[number(&SERVICES, Some(name))].configure(now, patch);
         } else {
             let lane = self.dice.0.usize(..self.model.lanes.len());
-            self.engine.configure_lane(now, LaneId(lane as u32), patch);
+            self.command(Command::ConfigureLane(LaneId(lane as u32), patch));
             self.model.lanes[lane].configure(now, patch);
         }
     }
@@ -60,10 +60,10 @@ impl Host {
         let (now, name) = (self.model.now, self.dice.pick(&SCOPES).as_bytes());
         let scope = number(&SCOPES, Some(name));
         if self.dice.one_in(4) {
-            self.engine.end_scope(now, name);
+            self.command(Command::EndScope(ScopeChoice::Named(name)));
             self.model.end_generation(scope);
         } else if self.dice.one_in(5) {
-            self.engine.logout(now);
+            self.command(Command::EndScope(ScopeChoice::Inherited));
             self.model.end_generation(self.model.account.scope);
         } else {
             let ((token, headers), has_credentials) = (self.new_token(), !self.dice.one_in(8));
@@ -83,14 +83,11 @@ impl Host {
         let Some(login) = self.dice.maybe(1, &self.logins[self.logins.len().saturating_sub(2)..]) else { return };
         if self.model.account.login != Some(login) {
             let (_, headers) = self.new_token();
-            self.engine.update_credentials(login, headers);
-            assert_eq!(self.engine.join_refresh(self.model.now, login), Outcome::Refused(Reason::StaleAccount));
+            self.command(Command::UpdateCredentials(login, headers));
+            assert_eq!(self.engine.join_refresh(self.model.now, login, None), Outcome::Refused(Reason::StaleAccount));
         } else if !self.model.account.can_refresh || self.dice.one_in(2) {
             self.update_credentials();
-        } else if let Outcome::Joined { call, flight } = self.engine.join_refresh(self.model.now, login) {
-            if self.model.calls.values().all(|call| call.flight != flight) {
-                self.model.account.patience_ends = self.model.now + Span::millis(90_000);
-            }
+        } else if let Outcome::Joined { call, flight } = self.engine.join_refresh(self.model.now, login, None) {
             self.model.add_call(call, flight);
         }
         self.carry_out();
@@ -98,7 +95,7 @@ impl Host {
 
     pub(super) fn update_credentials(&mut self) {
         let (token, headers) = self.new_token();
-        self.engine.update_credentials(self.model.account.login.unwrap(), headers);
+        self.command(Command::UpdateCredentials(self.model.account.login.unwrap(), headers));
         self.model.account.token = self.model.account.token.and(Some(token));
     }
 }

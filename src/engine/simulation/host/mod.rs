@@ -6,8 +6,8 @@ mod work;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::draw::Dice;
-use super::model::{Account, Flight, Model};
-use crate::engine::{Action, Engine, FlightId, Generation, Time, ValueId};
+use super::model::{Account, Flight, Model, Phase};
+use crate::engine::{Action, Command, Engine, FlightId, Generation, Report, ScopeChoice, Time, ValueId};
 
 type Input = fn(&mut Host);
 
@@ -46,7 +46,7 @@ impl Host {
         let mut dice = Dice(fastrand::Rng::with_seed(seed));
         let (config, inputs) = (dice.config(), dice.mix(&COMMON, &FAULTS));
         let mut engine = Engine::new(&config, seed).unwrap();
-        engine.set_observed(true);
+        engine.command(Time::ZERO, Command::Listen(true));
         let (logins, timed_out, digest) = Default::default();
         let mut host = Self { engine, model: Model::new(config), dice, inputs, logins, timed_out, serial: 0, digest };
         host.change_account();
@@ -69,19 +69,22 @@ impl Host {
         }
     }
 
-    /// The faults stop, or the engine is closed. Either way nothing may be left.
+    /// The faults stop, or the engine is closed. Either way nothing may be left, and every slot comes back even if
+    /// no stopped operation ever ends.
     pub fn drain(&mut self) {
         if self.dice.one_in(8) {
-            self.engine.close(self.model.now);
+            self.command(Command::Close);
             (self.model.is_closed, self.model.account) = (true, Account::default());
             self.carry_out();
         }
         self.resume_services(None);
+        let do_operations_end = self.dice.one_in(2);
         for _ in 0..MOST_ROUNDS_TO_DRAIN {
             self.end_turn();
             self.dispatch();
-            if self.model.flights.values().any(|flight| flight.is_busy) {
+            if self.model.flights.values().any(|flight| flight.phase == Phase::Running) {
                 self.succeed();
+            } else if do_operations_end && self.model.flights.values().any(|flight| flight.is_busy) {
                 self.end_late();
             } else if let next = self.engine.next_deadline().min(self.engine.next_sweep())
                 && next != Time::NEVER
@@ -91,20 +94,31 @@ impl Host {
                 break;
             }
         }
-        assert!(self.model.calls.is_empty() && self.model.flights.is_empty(), "stuck: {:?}", self.model.flights);
+        assert!(self.model.calls.is_empty(), "stuck: {:?}", self.model.flights);
+        assert!(self.model.flights.values().all(|flight| !flight.holds_slot), "a slot did not come back");
+        // What is left waits only to invalidate.
+        while let Some(flight) = self.model.flights.values().next() {
+            assert!(flight.is_busy && !flight.invalidates.is_empty(), "stuck: {flight:?}");
+            self.end_late();
+        }
 
-        let Engine { calls, flights, cache, scopes, gatherings, deadlines, idle_holders, .. } = &self.engine;
-        assert!(calls.is_empty() && flights.is_empty() && deadlines.is_empty() && idle_holders.is_empty());
-        assert!(cache.is_empty() && scopes.is_empty() && gatherings.is_empty());
-        let Engine { account, observer, admission, .. } = &self.engine;
-        assert!(account.waiting.is_empty() && observer.waits.is_empty());
-        assert!(admission.services.iter().all(|(_, service)| service.flights == 0));
+        let Engine { flights, gatherings, admission, cache, scopes, reports, .. } = &self.engine;
+        assert!(flights.is_empty() && gatherings.is_empty() && admission.is_idle());
+        assert!(cache.is_empty() && scopes.is_idle() && reports.is_idle());
         self.model.check_stats(&self.engine.stats(self.model.now));
 
         // The account holds the error of its last failed refresh.
-        self.engine.logout(self.model.now);
+        self.command(Command::EndScope(ScopeChoice::Inherited));
         self.carry_out();
         assert!(self.model.values.is_empty(), "never forgotten: {:?}", self.model.values);
+    }
+
+    fn command(&mut self, command: Command) {
+        self.engine.command(self.model.now, command);
+    }
+
+    fn report(&mut self, id: FlightId, report: Report) {
+        self.engine.report(self.model.now, Some(id), report);
     }
 
     fn carry_out(&mut self) {

@@ -3,7 +3,7 @@
 use super::Host;
 use crate::engine::simulation::draw::SERVICES;
 use crate::engine::simulation::model::{Flight, Phase, number};
-use crate::engine::{Cause, Failure, FlightId, Outcome, Sharing, Span, Submission, Time, Verdict, Work};
+use crate::engine::{Cause, Command, Failure, FlightId, Outcome, Report, Span, Success, Time, Verdict, Work};
 
 /// The checkers search every call at every step, so there must not be too many.
 const MOST_CALLS: usize = 32;
@@ -15,7 +15,7 @@ impl Host {
         }
         // The engine would do this itself, but the model could not tell those starts from the new call's.
         self.dispatch();
-        let has_context = |it: &Flight| it.phase == Phase::Running && it.work == Work::Operation && it.lane.is_none();
+        let has_context = |it: &Flight| it.phase == Phase::Running && it.work.is_function() && it.lane.is_none();
         let recent_logins = &self.logins[self.logins.len().saturating_sub(2)..];
         let submission =
             self.dice.submission(&self.model.config, &self.model.flights_where(has_context), recent_logins);
@@ -23,9 +23,7 @@ impl Host {
             (submission.lane.map_or(0, |lane| lane.0 as usize), number(&SERVICES, submission.service));
         let queued = self.model.queued(lane, service);
 
-        let sharing = submission.sharing.as_ref().map(|sharing| Sharing { ..*sharing });
-        let copy = Submission { sharing, invalidates: submission.invalidates.clone(), ..submission };
-        let outcome = self.engine.submit(self.model.now, copy);
+        let outcome = self.engine.submit(self.model.now, submission.clone());
         self.model.submitted(&submission, outcome);
         self.carry_out();
 
@@ -41,7 +39,7 @@ impl Host {
         let Some(call) = self.dice.maybe(1, &Vec::from_iter(self.model.calls.keys().copied())) else { return };
         let reason = self.new_value(None);
         self.model.calls.get_mut(&call).unwrap().must_leave = true;
-        self.engine.abort(self.model.now, [call], reason);
+        self.engine.abort(self.model.now, &[call], reason);
         self.carry_out();
     }
 
@@ -56,17 +54,12 @@ impl Host {
     }
 
     fn report_success(&mut self, id: FlightId) {
-        let (now, Flight { offer, work, .. }) = (self.model.now, &self.model.flights[&id]);
-        let etag = (*work == Work::Exchange && self.dice.one_in(2)).then(|| b"tag"[..].into());
-        let result = if let Some(offer) = offer.filter(|_| self.dice.one_in(2)) {
-            self.model.values.get_mut(&offer).expect("an offered value was forgotten").made_at = now;
-            self.engine.renew(now, id);
-            offer
-        } else {
-            let value = self.new_value(Some(id));
-            self.engine.succeed(now, id, value, self.dice.pick(&[0, 50, 400]), etag);
-            value
-        };
+        let etag = (self.model.flights[&id].work.is_exchange() && self.dice.one_in(2)).then(|| b"tag"[..].into());
+        if let Some(offer) = self.model.flights[&id].offer {
+            self.model.value(offer);
+        }
+        let (result, bytes) = (self.new_value(Some(id)), self.dice.pick(&[0, 50, 400]));
+        self.report(id, Report::Succeeded(Success { value: result, bytes, etag }));
         let flight = self.model.flight(id);
         (flight.result, flight.is_busy) = (Some(result), false);
         self.carry_out();
@@ -74,15 +67,13 @@ impl Host {
 
     pub(super) fn fail(&mut self) {
         let Some(id) = self.pick_flight(|flight| flight.phase == Phase::Running) else { return };
-        let cause = self.dice.cause();
-        if let Cause::Status(status) = cause {
+        let cause = if self.model.flights[&id].is_committed { Cause::Network } else { self.dice.cause() };
+        let has_reply = matches!(cause, Cause::Status { .. }) && self.model.flights[&id].work.is_exchange();
+        if has_reply && let Cause::Status { status, .. } = cause {
             self.note_status(id, status);
-        } else if self.dice.one_in(3) {
-            self.engine.never_left(id);
-            self.model.flight(id).sends -= 1;
         }
         // Sometimes the body is still on its way, and something else happens first.
-        if !matches!(cause, Cause::Status(_)) || !self.dice.one_in(6) {
+        if !has_reply || !self.dice.one_in(6) {
             self.report_failure(id, cause);
             self.settle_members();
         }
@@ -91,8 +82,9 @@ impl Host {
     fn note_status(&mut self, id: FlightId, status: u16) {
         let retry_after =
             self.dice.maybe(1, &[None, Some(0), Some(50), Some(50), Some(900)]).flatten().map(Span::millis);
-        self.engine.note_status(self.model.now, id, status, retry_after);
+        self.report(id, Report::Status { status, retry_after });
         let flight = self.model.flight(id);
+        (flight.due, flight.idle_until) = (Time::NEVER, Time::NEVER);
         if status == 429 || status == 503 {
             flight.throttle = Some(retry_after.unwrap_or(Span::millis(5_000)));
             if !flight.policy.is_classified {
@@ -106,11 +98,31 @@ impl Host {
         let error = self.new_value(Some(id));
         let flight = self.model.flight(id);
         let verdict = if flight.policy.is_classified { self.dice.verdict() } else { Verdict::default() };
-        let answers_credentials = flight.token.is_some() && matches!(cause, Cause::Status(_));
+        let answers_credentials = flight.token.is_some() && matches!(cause, Cause::Status { .. });
+        let is_network = flight.work.is_exchange() && cause == Cause::Network;
+        let [never_left, was_refused, has_gained_ground] = [3, 4, 4].map(|times| is_network && self.dice.one_in(times));
+        let is_judged = flight.work == Work::Operation && self.dice.one_in(4);
         (flight.is_busy, flight.due) = (cause == Cause::Overran, Time::NEVER);
-        flight.throttle = verdict.pause.or(flight.throttle);
+        (flight.was_refused, flight.has_gained_ground) = (was_refused, has_gained_ground);
+        flight.sends -= u32::from(never_left);
+        if !is_judged {
+            let is_thrown = !flight.work.is_exchange() && matches!(cause, Cause::Status { status: 429 | 503, .. });
+            flight.throttle = verdict.pause.or(is_thrown.then_some(Span::millis(5_000))).or(flight.throttle);
+        }
         self.model.throttle(id);
-        self.engine.fail(self.model.now, id, Failure { error, bytes: 10, cause, verdict, answers_credentials });
+        let bytes = 10;
+        let failure = Failure {
+            error,
+            bytes,
+            cause,
+            verdict,
+            never_left,
+            was_refused,
+            answers_credentials,
+            is_judged,
+            has_gained_ground,
+        };
+        self.report(id, Report::Failed(failure));
         self.carry_out();
     }
 
@@ -125,10 +137,10 @@ impl Host {
         let Some(id) = self.pick_flight(|flight| flight.is_busy && flight.phase != Phase::Running) else { return };
         if self.dice.one_in(2) {
             let value = self.new_value(None);
-            self.engine.succeed(self.model.now, id, value, 0, None);
+            self.report(id, Report::Succeeded(Success { value, bytes: 0, etag: None }));
             self.carry_out();
         }
-        self.engine.ended(self.model.now, id);
+        self.report(id, Report::Ended);
         self.model.flight(id).is_busy = false;
         if self.model.flights[&id].phase == Phase::Overrunning {
             self.model.back_off(id);
@@ -138,28 +150,33 @@ impl Host {
 
     /// A transfer moves on, stops being read, or is handed to its reader.
     pub(super) fn progress(&mut self) {
-        let is_transfer = |flight: &Flight| flight.phase == Phase::Running && flight.work == Work::Exchange;
+        let is_transfer = |flight: &Flight| flight.phase == Phase::Running && flight.work.is_exchange();
         let Some(id) = self.pick_flight(is_transfer) else { return };
+        let report = match (self.model.flights[&id].is_committed, self.dice.0.u32(..3)) {
+            (true, choice) => Report::Read { is_waiting: choice == 0 },
+            (false, 0) => Report::Progressed,
+            (false, 1) => Report::Saving,
+            (false, _) => Report::Opened,
+        };
         let (now, flight) = (self.model.now, self.model.flight(id));
-        if self.dice.one_in(2) {
-            self.engine.expect_progress(now, id);
-            flight.due = now + flight.policy.timeout;
-        } else if self.dice.one_in(2) {
-            self.engine.expect_nothing(id);
-            flight.due = Time::NEVER;
-        } else {
-            self.engine.commit_to_attempt(id);
-            (flight.policy.retries, flight.was_resent) = (0, true);
+        let is_awaited = matches!(report, Report::Progressed | Report::Read { is_waiting: true });
+        let is_unread = matches!(report, Report::Opened | Report::Read { is_waiting: false });
+        flight.due = if is_awaited { now + flight.policy.timeout } else { Time::NEVER };
+        flight.idle_until = if is_unread { now + Span::millis(1_000) } else { Time::NEVER };
+        flight.is_committed |= is_unread;
+        self.model.hold_slot(id, true);
+        if let Report::Opened = report {
             let waiters = self.model.calls.values().filter(|call| call.flight == id);
             for prefix in waiters.flat_map(|call| call.invalidates.clone()).collect::<Vec<_>>() {
                 self.model.invalidate(&prefix, None);
             }
-            self.carry_out();
         }
+        self.report(id, report);
+        self.carry_out();
     }
 
     pub(super) fn end_turn(&mut self) {
-        self.engine.end_turn(self.model.now);
+        self.command(Command::EndTurn);
         self.carry_out();
         let is_left = |flight: &Flight| flight.phase == Phase::Gathering && flight.due == Time::NEVER;
         assert!(!self.model.flights.values().any(is_left), "a member missed its turn");
@@ -182,8 +199,9 @@ impl Host {
         let now = self.model.now.max(to);
         self.model.now = now;
         self.engine.tick(now, now);
-        let overdue = self.model.account.refresh.filter(|_| self.model.account.patience_ends <= now);
-        self.model.calls.values_mut().for_each(|call| call.must_leave |= Some(call.flight) == overdue);
+        for id in self.model.flights_where(|flight| flight.idle_until <= now) {
+            self.model.hold_slot(id, false);
+        }
         for id in self.model.flights_where(|flight| flight.phase == Phase::BackingOff && flight.due <= now) {
             self.model.come_back(id);
         }
