@@ -34,6 +34,7 @@ pub use self::input::{Cause, Command, Failure, Method, Outcome, Report, Sharing,
 use self::report::{Reports, Stats};
 use self::scopes::Scopes;
 pub use self::scopes::{Credentials, Generation, ScopeChoice};
+use self::table::ServiceId;
 pub use self::table::{CallId, FlightId, Id, LaneId};
 pub use self::time::{Span, Time};
 pub use self::value::ValueId;
@@ -58,6 +59,8 @@ pub struct Engine {
     /// Calls that must be rejected before the present input is done. A list, since cancelling a flight cancels the
     /// calls inside it, and those can nest deeper than the stack.
     leaving: Vec<(CallId, Reason)>,
+    /// Services at which, once those have left, waiting calls may take old values.
+    held_up: Vec<ServiceId>,
     actions: VecDeque<Action>,
 
     rules: Rules,
@@ -78,6 +81,7 @@ impl Engine {
             reports: Reports::default(),
             values: Values::default(),
             leaving: Vec::new(),
+            held_up: Vec::new(),
             actions: VecDeque::new(),
             rules: config.rules,
             max_pause: config.max_pause,
@@ -91,6 +95,9 @@ impl Engine {
         let output = step(self);
         if !self.leaving.is_empty() {
             self.dismiss_leavers(now);
+        }
+        while let Some(service) = self.held_up.pop() {
+            self.serve_stale(now, service);
         }
         output
     }

@@ -114,8 +114,8 @@ impl Engine {
         let (service, until) = (flight.service, flight.backoff_until());
         if flight.lane.is_some() && self.admission.is_paused(now, service) {
             self.release_slots(id);
-            self.come_back(now, id);
-            return self.serve_stale(now, service);
+            self.held_up.push(service);
+            return self.come_back(now, id);
         }
         self.flights.take_permit(id).into_iter().for_each(|permit| self.admission.rest(id, service, permit));
         self.flights.enter_state(id, State::BackingOff, until);

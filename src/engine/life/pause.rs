@@ -63,13 +63,13 @@ impl Engine {
     fn extend_pause(&mut self, now: Time, service: ServiceId, until: Time) -> bool {
         let Some(dispossessed) = self.admission.pause(now, service, until) else { return false };
         dispossessed.into_iter().for_each(|flight| self.come_back(now, flight));
-        self.serve_stale(now, service);
+        self.held_up.push(service);
         true
     }
 
     /// Calls that would take an old value in place of an error take it in place of a pause. Their flights stay, to
     /// renew the entries.
-    pub(super) fn serve_stale(&mut self, now: Time, service: ServiceId) {
+    pub(in crate::engine) fn serve_stale(&mut self, now: Time, service: ServiceId) {
         for call in self.flights.take_content_with_stale(service) {
             let Some(value) = self.fallback_for(now, call) else { continue };
             let flight = self.flights.calls()[call].flight;

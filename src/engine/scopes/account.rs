@@ -25,7 +25,7 @@ pub struct Credentials {
 pub struct Account {
     generation: Generation,
     headers: Option<Arc<BoundHeaders>>,
-    /// Counts replacements, which tells a late 401 for old credentials from one for these.
+    /// 0 for no credentials. It counts replacements, which tells a late 401 for old credentials from one for these.
     version: u32,
     can_refresh: bool,
     refresh: Option<FlightId>,
@@ -37,11 +37,12 @@ pub struct Account {
 impl Account {
     pub(super) fn new(generation: Generation, credentials: Option<Credentials>) -> Self {
         let can_refresh = credentials.as_ref().is_some_and(|credentials| credentials.can_refresh);
+        let version = credentials.is_some().into();
         let headers = credentials.map(|credentials| Arc::new(credentials.headers));
         Self {
             generation,
             headers,
-            version: 0,
+            version,
             can_refresh,
             refresh: None,
             waiting: BTreeMap::new(),

@@ -18,6 +18,7 @@ impl Model {
                 assert!(reason != Reason::RefreshOverdue || flight.work != Work::Refresh || flight.due <= now);
                 flight.is_busy = flight.work.is_function();
                 flight.idle_until = if flight.is_busy { now + STOP_PATIENCE } else { Time::NEVER };
+                self.account.overdue_at = (reason == Reason::RefreshOverdue).then_some(now).or(self.account.overdue_at);
                 self.dismiss_inner_calls(id);
             }
             Action::TimedOut { flight } => {
@@ -63,9 +64,8 @@ impl Model {
                 let flight = &self.flights[&call.flight];
                 assert_eq!(sent, flight.sends > 0);
                 let is_deserved = match reason {
-                    Reason::Error(_) | Reason::RefreshOverdue => {
-                        flight.phase == Phase::Settled || flight.phase == Phase::Loaded
-                    }
+                    Reason::Error(_) => flight.phase == Phase::Settled || flight.phase == Phase::Loaded,
+                    Reason::RefreshOverdue => self.account.overdue_at == Some(self.now),
                     Reason::QueueFull(_) => flight.phase == Phase::Settled && flight.attempts == 0,
                     Reason::StaleAccount | Reason::Closed => !self.is_current(flight.owner),
                     Reason::Cycle | Reason::AlreadyAborted | Reason::KeyedMutation(_) => false,
@@ -104,7 +104,7 @@ impl Model {
             self.check_kept(offer, flight.identity.filter(|_| flight.policy.may_revalidate), Span::FOREVER);
         }
 
-        let token_at_start = self.account.token;
+        let token_at_start = self.account.token.filter(|_| flight.owner.scope == self.account.scope);
         let flight = self.flight(id);
         (flight.token_at_start, flight.idle_until, flight.fails_at) = (token_at_start, Time::NEVER, Time::NEVER);
         (flight.phase, flight.due, flight.is_busy) = (Phase::Running, now + flight.policy.timeout, true);

@@ -123,6 +123,8 @@ pub struct Account {
     pub token: Option<u32>,
     pub can_refresh: bool,
     pub refresh: Option<FlightId>,
+    /// When a refresh was last aborted for taking too long.
+    pub overdue_at: Option<Time>,
 }
 
 pub struct Model {
