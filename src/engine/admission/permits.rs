@@ -120,11 +120,12 @@ impl Permits {
 
     /// The same start on the lender's slots, if it has any that the start could run short of.
     pub fn borrowing(&self, needs: &Needs, lender: &Lender, budgets: &Budgets) -> Option<Needs> {
-        let mut charges = SmallVec::new();
-        for &charge in &needs.charges {
+        // The loans come last, so that borrowers share one line at each real budget however many lenders there are.
+        let mut charges = needs.charges.clone();
+        for (index, charge) in needs.charges.iter().enumerate() {
             let is_bounded = budgets[charge.budget].limits().concurrency < usize::MAX;
             let loan = lender.loan_of(charge.budget).filter(|loan| is_bounded && self.is_on_offer(*loan));
-            charges.push(Charge { needs_slot: loan.is_none(), ..charge });
+            charges[index].needs_slot = loan.is_none();
             charges.extend(loan.map(|budget| Charge { budget, cost: 0, needs_slot: true }));
         }
         (charges.len() > needs.charges.len()).then_some(Needs { slots: Slots::Borrowed, charges, ..*needs })
