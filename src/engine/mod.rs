@@ -31,10 +31,10 @@ use self::config::{Config, ConfigError, Rules};
 pub use self::flights::{Batch, Work};
 use self::flights::{Flights, Gatherings};
 pub use self::input::{Cause, Command, Failure, Method, Outcome, Report, Sharing, Submission, Success, Verdict};
+use self::life::HeldUp;
 use self::report::{Reports, Stats};
 use self::scopes::Scopes;
 pub use self::scopes::{Credentials, Generation, ScopeChoice};
-use self::table::ServiceId;
 pub use self::table::{CallId, FlightId, Id, LaneId};
 pub use self::time::{Span, Time};
 pub use self::value::ValueId;
@@ -59,8 +59,8 @@ pub struct Engine {
     /// Calls that must be rejected before the present input is done. A list, since cancelling a flight cancels the
     /// calls inside it, and those can nest deeper than the stack.
     leaving: Vec<(CallId, Reason)>,
-    /// Services at which, once those have left, waiting calls may take old values.
-    held_up: Vec<ServiceId>,
+    /// Where waiting calls may take old values, once those have left.
+    held_up: Vec<HeldUp>,
     actions: VecDeque<Action>,
 
     rules: Rules,
@@ -96,8 +96,8 @@ impl Engine {
         if !self.leaving.is_empty() {
             self.dismiss_leavers(now);
         }
-        while let Some(service) = self.held_up.pop() {
-            self.serve_stale(now, service);
+        while let Some(held_up) = self.held_up.pop() {
+            self.serve_stale(now, held_up);
         }
         output
     }

@@ -1,5 +1,6 @@
 //! What follows a failed attempt: a pause, new credentials, another attempt, or the end.
 
+use super::pause::HeldUp;
 use super::settle::Ending;
 use crate::engine::cache::Cooldown;
 use crate::engine::flights::{Flight, Overrun, State};
@@ -46,14 +47,17 @@ impl Engine {
         if !failure.is_judged {
             self.pause_for(now, id, failure);
         }
+        if self.admission.is_paused(now, self.flights[id].service) {
+            self.held_up.push(HeldUp::Flight(id));
+        }
 
         let Judgement { is_unauthorized, is_retryable, is_remembered } = Judgement::of(&self.flights[id], failure);
         // An operation's 401 may be from any server, so only a hook can say that it is about the account.
         let is_about_account = match self.flights[id].work {
-            Work::Operation => failure.verdict.unauthorized == Some(true) && !failure.is_judged,
+            Work::Operation => failure.verdict.unauthorized == Some(true),
             _ => is_unauthorized && failure.answers_credentials,
         };
-        if is_about_account && !self.flights[id].is_busy && self.reauthorize(now, id) {
+        if is_about_account && !failure.is_judged && !self.flights[id].is_busy && self.reauthorize(now, id) {
             return;
         }
         if failure.was_refused && self.flights.recovery(id).try_resend() {
@@ -114,7 +118,6 @@ impl Engine {
         let (service, until) = (flight.service, flight.backoff_until());
         if flight.lane.is_some() && self.admission.is_paused(now, service) {
             self.release_slots(id);
-            self.held_up.push(service);
             return self.come_back(now, id);
         }
         self.flights.take_permit(id).into_iter().for_each(|permit| self.admission.rest(id, service, permit));

@@ -15,6 +15,7 @@ mod settle;
 mod start;
 mod submit;
 
+pub(super) use self::pause::HeldUp;
 use super::Engine;
 use super::action::Action;
 use super::flights::Work;

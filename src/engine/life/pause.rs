@@ -8,6 +8,15 @@ use crate::engine::{Cause, Engine, Failure, FlightId, Source, Span, Time};
 /// For a reply that asks for a pause and does not say how long.
 const DEFAULT_PAUSE: Span = Span::millis(5_000);
 
+/// Whose waiting calls a pause has just begun to hold up.
+#[derive(Clone, Copy)]
+pub enum HeldUp {
+    /// Its pause has begun.
+    Service(ServiceId),
+    /// Its attempt has failed in a pause.
+    Flight(FlightId),
+}
+
 impl Engine {
     pub(super) fn note_status(&mut self, id: FlightId, status: u16, retry_after: Option<Span>) {
         if matches!(status, 429 | 503) {
@@ -61,16 +70,26 @@ impl Engine {
     }
 
     fn extend_pause(&mut self, now: Time, service: ServiceId, until: Time) -> bool {
+        let was_paused = self.admission.is_paused(now, service);
         let Some(dispossessed) = self.admission.pause(now, service, until) else { return false };
         dispossessed.into_iter().for_each(|flight| self.come_back(now, flight));
-        self.held_up.push(service);
+        if !was_paused {
+            self.held_up.push(HeldUp::Service(service));
+        }
         true
     }
 
     /// Calls that would take an old value in place of an error take it in place of a pause. Their flights stay, to
     /// renew the entries.
-    pub(in crate::engine) fn serve_stale(&mut self, now: Time, service: ServiceId) {
-        for call in self.flights.take_content_with_stale(service) {
+    pub(in crate::engine) fn serve_stale(&mut self, now: Time, held_up: HeldUp) {
+        let calls = match held_up {
+            HeldUp::Service(service) => self.flights.take_content_with_stale(service),
+            HeldUp::Flight(id) if self.flights.table().get(id).is_some_and(|flight| !flight.is_running()) => {
+                self.flights.waiters_by_arrival(id).into_vec()
+            }
+            HeldUp::Flight(_) => return,
+        };
+        for call in calls {
             let Some(value) = self.fallback_for(now, call) else { continue };
             let flight = self.flights.calls()[call].flight;
             self.flights.pin(flight, Priority::Background);
