@@ -1,7 +1,6 @@
 // Finds the operation or hook in which a call is made, at any depth of `await` and by any method.
 
 import { AsyncLocalStorage } from 'node:async_hooks'
-import { isAsyncFunction } from 'node:util/types'
 import { NONE } from '../seam/kinds.js'
 import { setRealTimeout } from '../seam/timer.js'
 import type { Core } from './core.js'
@@ -20,57 +19,79 @@ function switchOffIfIdle(): void {
   if (followed === 0) storage.disable()
 }
 
-/** One run of the host's code on behalf of a flight. Sockets and timers made in it keep it, so it is emptied at its end. */
+function innermost(): Enclosure | undefined {
+  return onStack ?? (followed === 0 ? undefined : storage.getStore())
+}
+
+/** The flight for which the host's code runs. */
+interface Owner {
+  readonly id: number
+  readonly core: Core
+  /** Has the enclosure ended when the flight is released, in case its code never finishes. */
+  endAtRelease(enclosure: Enclosure): void
+}
+
+/** One run of the host's code for a flight. Sockets and timers made in it keep it alive, so it is emptied at its end. */
 export class Enclosure {
-  #flight: { readonly id: number; readonly core: Core } | undefined
+  #flight: Owner | undefined
   /** The nearest one of another coordinator. */
   #outer: Enclosure | undefined
   #innerErrors: WeakSet<object> | undefined
   #isFollowed = false
 
-  constructor(flight: { readonly id: number; readonly core: Core }) {
+  /** Made in the async context in which the code is to run. */
+  constructor(flight: Owner) {
     this.#flight = flight
+    const outer = innermost()
+    if (outer !== undefined) this.#outer = outer.#flight?.core === flight.core ? outer.#outer : outer
   }
 
   static current(core: Core): Enclosure | undefined {
-    let enclosure = onStack ?? (followed === 0 ? undefined : storage.getStore())
+    let enclosure = innermost()
     while (enclosure !== undefined && enclosure.#flight?.core !== core) enclosure = enclosure.#outer
     return enclosure
   }
 
-  /** Runs a hook that may return a promise. Only an async function is followed past its return. */
-  static runHook<A extends unknown[], R>(
-    flight: { readonly id: number; readonly core: Core },
-    hook: (...args: A) => R,
-    ...args: A
-  ): R {
-    const enclosure = new Enclosure(flight)
-    if (isAsyncFunction(hook))
-      return (enclosure.follow(hook, ...args) as Promise<unknown>).finally(() => enclosure.end()) as R
-    const before = onStack
-    onStack = enclosure
-    try {
-      return hook(...args)
-    } finally {
-      onStack = before
-      enclosure.end()
-    }
+  /** Runs a hook that gives a promise, in an enclosure of its own. */
+  static runHook<A extends unknown[], R>(flight: Owner, hook: (...args: A) => R, ...args: A): Promise<Awaited<R>> {
+    return new Enclosure(flight).followUntilSettled(() => hook(...args))
   }
 
   get flightId(): number {
     return this.#flight === undefined ? NONE : this.#flight.id
   }
 
+  get hasEnded(): boolean {
+    return this.#flight === undefined
+  }
+
   /** Runs the function, and follows all that it sets off until {@link end}. */
   follow<A extends unknown[], R>(run: (...args: A) => R, ...args: A): R {
-    const outer = followed === 0 ? undefined : storage.getStore()
-    if (outer !== undefined) this.#outer = outer.#flight?.core === this.#flight!.core ? outer.#outer : outer
     this.#isFollowed = true
     followed++
     return storage.run(this, run, ...args)
   }
 
+  async followUntilSettled<R>(hook: () => R): Promise<Awaited<R>> {
+    this.#flight!.endAtRelease(this)
+    try {
+      return await withOnStack(undefined, () => this.follow(hook))
+    } finally {
+      this.end()
+    }
+  }
+
+  /** Covers only the calls that the hook makes before it returns, and so leaves the storage off. */
+  coverUntilReturn<R>(hook: () => R): R {
+    try {
+      return withOnStack(this, hook)
+    } finally {
+      this.end()
+    }
+  }
+
   end(): void {
+    if (this.hasEnded) return
     this.#flight = this.#outer = undefined
     if (!this.#isFollowed || --followed > 0 || isSwitchOffDue) return
     isSwitchOffDue = true
@@ -84,5 +105,15 @@ export class Enclosure {
 
   isInnerError(error: unknown): boolean {
     return this.#innerErrors?.has(error as object) === true
+  }
+}
+
+function withOnStack<R>(enclosure: Enclosure | undefined, run: () => R): R {
+  const before = onStack
+  onStack = enclosure
+  try {
+    return run()
+  } finally {
+    onStack = before
   }
 }

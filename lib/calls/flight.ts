@@ -4,6 +4,7 @@ import { CauseKind, type FailureFacts, NONE } from '../seam/kinds.js'
 import type { Caller, ExchangeEvent, Work } from '../seam/terms.js'
 import type { Terms } from './call.js'
 import type { Core } from './core.js'
+import type { Enclosure } from './enclosure.js'
 import { describe, MISTAKE, readVerdict } from './failure.js'
 
 /** The work of one flight. Each kind of work overrides those methods of {@link Work} that concern it. */
@@ -14,6 +15,7 @@ export abstract class Flight implements Work {
   /** The async context of the call that brought the work, when there is code of the host's to run in it. */
   protected resource: AsyncResource | undefined
   protected readonly classify: Terms['classify']
+  #enclosures: Enclosure[] | undefined
 
   constructor(core: Core, label?: string, classify?: Terms['classify']) {
     this.core = core
@@ -29,7 +31,14 @@ export abstract class Flight implements Work {
 
   join(_caller: Caller): void {}
 
-  release(): void {}
+  release(): void {
+    const unfinished = this.#enclosures?.filter((enclosure) => !enclosure.hasEnded)
+    if (unfinished?.length) this.core.engine.defer(() => unfinished.forEach((enclosure) => enclosure.end()))
+  }
+
+  endAtRelease(enclosure: Enclosure): void {
+    ;(this.#enclosures ??= []).push(enclosure)
+  }
 
   makeLoad(): Work | undefined {
     return undefined

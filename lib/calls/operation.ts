@@ -31,6 +31,7 @@ export abstract class Operation extends Flight {
     if (attempt === undefined) return
     attempt.isStopped = true
     attempt.reason = reason
+    if (attempt.enclosure !== undefined) this.endAtRelease(attempt.enclosure)
     if (attempt.controller !== undefined) this.core.engine.defer(() => attempt.controller!.abort(reason))
   }
 
@@ -74,7 +75,7 @@ export abstract class Operation extends Flight {
       const isJudged = attempt.enclosure?.isInnerError(outcome) || this.core.judgedErrors.has(outcome as object)
       this.fail(outcome, { isJudged })
     }
-    // Also when it was stopped just now, by a hook that called back in.
+    // Checked again, since a hook that ran just above may have stopped it.
     if (attempt.isStopped) this.core.engine.ended(this)
   }
 }

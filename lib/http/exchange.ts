@@ -116,6 +116,7 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
   }
 
   override release(): void {
+    super.release()
     this.endAttempt(undefined)
   }
 

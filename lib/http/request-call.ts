@@ -1,4 +1,5 @@
 import { AsyncResource } from 'node:async_hooks'
+import { isAsyncFunction } from 'node:util/types'
 import type * as api from '../../index.js'
 import { Enclosure } from '../calls/enclosure.js'
 import type { Flight } from '../calls/flight.js'
@@ -12,13 +13,21 @@ import { Reply } from './reply.js'
 type Decode = NonNullable<api.Decoded['decode']>
 
 /** What one caller's `decode` made of a reply. */
-export type Decoding = { payload: Payload; decode: Decode } & ({ data: unknown } | { error: unknown })
+export type Decoding = { payload: Payload; data: unknown } | FailedDecoding
+
+export interface FailedDecoding {
+  payload: Payload
+  decode: Decode
+  error: unknown
+  /** Whether the error came from a call that `decode` made, which has paused and refreshed for it already. */
+  isJudged: boolean
+}
 
 /** The failure of a flight whose reply a `decode` threw on. Each caller that gets it goes by its own `decode`. */
 export class Undecodable {
-  readonly decoding: Decoding & { error: unknown }
+  readonly decoding: FailedDecoding
 
-  constructor(decoding: Decoding & { error: unknown }) {
+  constructor(decoding: FailedDecoding) {
     this.decoding = decoding
   }
 }
@@ -33,6 +42,7 @@ export class RequestCall extends ExchangeCall {
   #resource: AsyncResource | undefined
   /** Kept so that `decode` does not run twice on one reply. */
   #decoding: Decoding | undefined
+  #preference: { error: unknown; timeout: unknown } | undefined
 
   constructor(terms: HttpCallTerms, service: number) {
     super(terms)
@@ -50,15 +60,25 @@ export class RequestCall extends ExchangeCall {
   judge(payload: Payload, flight: Flight): Decoding | Promise<Decoding> | undefined {
     const { decode } = this
     if (decode === undefined || payload.size > this.#maxBytes) return undefined
-    const pass = (data: unknown) => (this.#decoding = { payload, decode, data })
-    const fail = (error: unknown) => (this.#decoding = { payload, decode, error })
-    try {
-      const reply = this.#replyFrom(payload, this.source)
-      const data = this.#resource!.runInAsyncScope(() => Enclosure.runHook(flight, decode, reply))
-      return isThenable(data) ? Promise.resolve(data).then(pass, fail) : pass(data)
-    } catch (error) {
-      return fail(error)
-    }
+    return this.#resource!.runInAsyncScope(() => {
+      const enclosure = new Enclosure(flight)
+      const pass = (data: unknown) => (this.#decoding = { payload, data })
+      const fail = (error: unknown) =>
+        (this.#decoding = { payload, decode, error, isJudged: enclosure.isInnerError(error) })
+      const run = () => decode(this.#replyFrom(payload, this.source))
+      try {
+        // Following slows the process's promises, which a plain function that only unwraps data should not cause.
+        const data = isAsyncFunction(decode) ? enclosure.followUntilSettled(run) : enclosure.coverUntilReturn(run)
+        return isThenable(data) ? Promise.resolve(data).then(pass, fail) : pass(data)
+      } catch (error) {
+        return fail(error)
+      }
+    })
+  }
+
+  /** Its `decode` has thrown, and the attempt then timed out in another caller's. It is to get its own error. */
+  preferOwnError(error: unknown, timeout: unknown): void {
+    this.#preference = { error, timeout }
   }
 
   protected override accept(value: unknown, source: SourceKind): void {
@@ -81,6 +101,7 @@ export class RequestCall extends ExchangeCall {
   }
 
   protected override refuse(outcome: unknown): void {
+    if (this.#preference !== undefined && outcome === this.#preference.timeout) outcome = this.#preference.error
     if (!(outcome instanceof Undecodable)) return this.reject(outcome)
     const { decoding } = outcome
     if (this.#decoding?.payload !== decoding.payload && this.decode === decoding.decode) this.#decoding = decoding

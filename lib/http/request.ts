@@ -57,7 +57,7 @@ class RequestExchange extends Exchange<RequestCall> {
 
   protected override endAttempt(reason: unknown): void {
     super.endAttempt(reason)
-    this.#round?.end()
+    this.#round?.end(reason)
     this.#round = undefined
   }
 
