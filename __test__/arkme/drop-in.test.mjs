@@ -302,3 +302,64 @@ for (const [timers, install] of Object.entries({
     })
   }
 }
+
+test('bypassCache joins a running flight, so that a double click is sent once', async (t) => {
+  const { call, started, starts } = dropIn(t)
+  const invite = () => call('invite', { lane: 'write', key: 'invite', bypassCache: true })
+  const first = invite()
+  await settle()
+  const second = invite()
+  starts[0].resolve('sent')
+  assert.deepEqual([await started(), first.value, second.value], [['invite'], 'sent', 'sent'])
+})
+
+test('bypassCache obeys a failure cooldown', async (t) => {
+  const { failing, read } = dropIn(t)
+  const { error } = await failing({ key: 'k', failureCooldownMs: 1_000 })
+  await assert.rejects(read('k', 'new', { bypassCache: true }), error)
+})
+
+test('a listener that stops the abort event hides it from no caller', async (t) => {
+  const { call } = dropIn(t)
+  const { signal, abort, reason } = aborter()
+  signal.addEventListener('abort', (event) => event.stopImmediatePropagation())
+  const calls = [call('keyed', { key: 'k', signal }), call('unkeyed', { signal })]
+  await settle()
+  abort()
+  await settle()
+  assert.deepEqual([calls[0].error, calls[1].error], [reason, reason])
+})
+
+test('a rate never lowers a burst', async (t) => {
+  const slow = { ratePerSecond: 1, maxConcurrent: 100 }
+  const options = { laneLimits: { image: slow }, defaultServiceLimit: slow, serviceLimits: { chat: slow } }
+  const { call, started } = dropIn(t, { ...options, now: () => 0 })
+  for (const _ of range(20)) call('a', { lane: 'image' })
+  assert.equal((await started()).length, 12)
+})
+
+test('an aborted operation keeps its slot until it ends, however long that takes', async (t) => {
+  let now = 0
+  const { coord, call, started, starts } = dropIn(t, { now: () => now })
+  const { signal, abort } = aborter()
+  call('stuck', { lane: 'auth', signal })
+  call('next', { lane: 'auth' })
+  await settle()
+  abort()
+  now += 3_600_000
+  coord.snapshotStats()
+  assert.deepEqual(await started(), ['stuck'])
+  starts[0].resolve()
+  assert.deepEqual(await started(), ['stuck', 'next'])
+})
+
+test('an operation lends no slot to the calls inside it', async (t) => {
+  const { call, started } = dropIn(t)
+  call('outer', { lane: 'auth', operation: () => call('inner', { lane: 'auth' }).done })
+  assert.deepEqual(await started(), [])
+})
+
+test('a keyed value that can be read only once is passed on', async (t) => {
+  const response = new Response('once')
+  assert.equal(await dropIn(t).read('k', response), response)
+})

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { getEventListeners } from 'node:events'
+import { inChild } from '../support/child.mjs'
 import { openCoordinator, settle, track } from '../support/coordinator.mjs'
 import { aborter, openScene, range } from '../support/scene.mjs'
 import { serve } from '../support/server.mjs'
@@ -117,4 +118,39 @@ test('one signal aborts its calls in every coordinator', async (t) => {
   abort()
   for (const call of calls) assert.equal((await call.done).error, reason)
   assert.equal(getEventListeners(signal, 'abort').length, 0)
+})
+
+test('a listener that stops the abort event hides it from no kind of call', async (t) => {
+  const never = () => new Promise(() => {})
+  const url = 'http://127.0.0.1:9'
+  const { coord } = openScene(t, { services: { api: { baseUrl: url, fetch: never } } })
+  const { signal, abort, reason } = aborter()
+  signal.addEventListener('abort', (event) => event.stopImmediatePropagation())
+  const calls = [
+    coord.run({ lane: 'open', signal, operation: never }),
+    coord.request({ lane: 'open', signal, url }),
+    coord.stream({ signal, url }),
+    coord.asFetch()(url, { signal }),
+    coord.batch({ key: 'b', load: never }).get(1, { signal }),
+  ].map(track)
+  await settle()
+  abort()
+  await settle()
+  assert.deepEqual(
+    calls.map(({ error }) => error),
+    Array(5).fill(reason),
+  )
+})
+
+test("calls with a signal settle in a sandbox that has no Symbol.dispose, as a test runner's may", async () => {
+  const script = async ({ require }) => {
+    const [{ readFileSync }, { createRequire }, { dirname }, vm] = ['fs', 'module', 'path', 'vm'].map(require)
+    const file = require.resolve('arkme-coordinator')
+    const module = { exports: {} }
+    const globals = { module, require: createRequire(file), __dirname: dirname(file), __filename: file }
+    const borrowed = { process, Buffer, URL, TextEncoder, TextDecoder, performance, AbortController }
+    vm.runInNewContext(readFileSync(file, 'utf8'), { ...globals, ...borrowed })
+    return new module.exports.Coordinator().run({ signal: new AbortController().signal, operation: () => 'ran' })
+  }
+  assert.equal(await inChild(script), 'ran')
 })

@@ -1,9 +1,9 @@
 // The drop-in for hosts that have a TypeScript `ArkmeRequestCoordinator`: a mapping onto the public API.
 
-import { addAbortListener } from 'node:events'
 import type * as arkme from '../../arkme.js'
 import type * as api from '../../index.js'
 import { Coordinator, CoordinatorError, type Extends } from '../index.js'
+import { untilAborted } from './until-aborted.js'
 
 export class ArkmeStaleRequestError extends Error {
   override name = 'ArkmeStaleRequestError'
@@ -27,14 +27,14 @@ export class ArkmeRequestQueueOverflowError extends Error {
 
 /** An operation that has begun and not ended. */
 interface Running {
-  readonly request: arkme.ArkmeCoordinatedRequest<any>
   readonly signal: AbortSignal
   readonly ended: Promise<unknown>
 }
 
 export class ArkmeRequestCoordinator implements arkme.ArkmeRequestCoordinator {
   readonly #coordinator: Coordinator
-  readonly #running = new Set<Running>()
+  /** By {@link identityOf} their requests. One that was invalidated can run beside its successor. */
+  readonly #running = new Map<unknown, Set<Running>>()
 
   constructor({ laneLimits, serviceLimits, defaultServiceLimit, now }: arkme.ArkmeRequestCoordinatorOptions = {}) {
     const options = {
@@ -92,13 +92,16 @@ export class ArkmeRequestCoordinator implements arkme.ArkmeRequestCoordinator {
     clone?: (value: T) => T,
   ): Promise<T> {
     let end!: (value?: unknown) => void
-    const running = { request, signal, ended: new Promise((resolve) => (end = resolve)) }
-    this.#running.add(running)
+    const running = { signal, ended: new Promise((resolve) => (end = resolve)) }
+    const identity = identityOf(request)
+    const alike = this.#running.get(identity) ?? new Set()
+    this.#running.set(identity, alike.add(running))
     try {
       const value = await request.operation(signal)
       return clone === undefined ? value : clone(value)
     } finally {
-      this.#running.delete(running)
+      alike.delete(running)
+      if (alike.size === 0) this.#running.delete(identity)
       end()
     }
   }
@@ -108,27 +111,11 @@ export class ArkmeRequestCoordinator implements arkme.ArkmeRequestCoordinator {
     if (!(error instanceof CoordinatorError)) throw error
     if (error.code === 'ERR_QUEUE_FULL') throw new ArkmeRequestQueueOverflowError(request.lane, request.service)
     if (error.code !== 'ERR_STALE_ACCOUNT') throw error
-    const serving = error.sent ? [...this.#running].filter((running) => serves(running, request, error)) : []
+    // The request's own operation is the one that the same invalidation stopped.
+    const serving = [...(this.#running.get(identityOf(request)) ?? [])].filter(({ signal }) => signal.reason === error)
     await Promise.all(serving.map(({ ended }) => ended))
     throw new ArkmeStaleRequestError()
   }
-}
-
-/** For each signal, the callers that it rejects. One listener serves them all, as Node warns at eleven. */
-const abortable = new WeakMap<AbortSignal, { callers: Set<(reason: unknown) => void>; listener: Disposable }>()
-
-/** Rejects the caller and leaves the work running. */
-function untilAborted<T>(result: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const rejectAll = () => callers.forEach((caller) => caller(signal.reason))
-    const known = abortable.get(signal) ?? { callers: new Set(), listener: addAbortListener(signal, rejectAll) }
-    const { callers, listener } = known
-    abortable.set(signal, known)
-    callers.add(reject)
-    const leave = () =>
-      callers.delete(reject) && callers.size === 0 && abortable.delete(signal) && listener[Symbol.dispose]()
-    result.finally(leave).then(resolve, reject)
-  })
 }
 
 function scopeOf(scope: string): string {
@@ -139,20 +126,11 @@ function keyOf(request: arkme.ArkmeCoordinatedRequest<any>): string | undefined 
   return request.key?.trim() || undefined
 }
 
-/** Whether the request was waiting for that operation when one invalidation gave both that reason. */
-function serves(
-  { request: first, signal }: Running,
-  request: arkme.ArkmeCoordinatedRequest<any>,
-  reason: Error,
-): boolean {
-  if (signal.reason !== reason) return false
+/** Equal for requests that can share an operation. */
+function identityOf(request: arkme.ArkmeCoordinatedRequest<any>): unknown {
   const key = keyOf(request)
-  if (key === undefined) return first === request
-  return key === keyOf(first) && first.service === request.service && sharingLaneOf(first) === sharingLaneOf(request)
-}
-
-function sharingLaneOf({ lane }: arkme.ArkmeCoordinatedRequest<any>): arkme.ArkmeRequestLane {
-  return lane === 'background-read' ? 'interactive-read' : lane
+  const lane = request.lane === 'background-read' ? 'interactive-read' : request.lane
+  return key === undefined ? request : JSON.stringify([scopeOf(request.scope), lane, request.service, key])
 }
 
 /** Hosts work durations out by subtraction, so a negative one means none. */

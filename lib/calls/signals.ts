@@ -5,20 +5,23 @@ import { NONE } from '../seam/kinds.js'
 import type { Call } from './call.js'
 import type { Core } from './core.js'
 
-const watched = new Map<AbortSignal, { calls: Set<Call>; listener: Disposable }>()
+const watched = new Map<AbortSignal, { calls: Set<Call>; listener: () => void }>()
 
 export function watch(signal: AbortSignal, call: Call): void {
   const known = watched.get(signal)
   if (known !== undefined) return void known.calls.add(call)
+  const listener = () => onAbort(signal)
   // Unlike an ordinary listener, this one cannot be skipped by another's `stopImmediatePropagation`.
-  watched.set(signal, { calls: new Set<Call>().add(call), listener: addAbortListener(signal, () => onAbort(signal)) })
+  addAbortListener(signal, listener)
+  watched.set(signal, { calls: new Set<Call>().add(call), listener })
 }
 
 export function unwatch(signal: AbortSignal, call: Call): void {
   const known = watched.get(signal)
   if (!known?.calls.delete(call) || known.calls.size > 0) return
   watched.delete(signal)
-  known.listener[Symbol.dispose]()
+  // Not by `Symbol.dispose`, which a test runner's sandbox lacks on Node 20.
+  signal.removeEventListener('abort', known.listener)
 }
 
 function onAbort(signal: AbortSignal): void {
