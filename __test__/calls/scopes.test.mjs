@@ -141,3 +141,14 @@ test('a closed coordinator rejects later calls of every scope, hits too, and can
   for (const { error } of present) assert.equal(error.code, 'ERR_CLOSED')
   assert.deepEqual(coord.stats().cache, { entries: 0, bytes: 0 })
 })
+
+test('a context kept past its operation knows whether its scope has ended, among thousands that have', async (t) => {
+  const coord = openCoordinator(t)
+  const keep = (scope) => coord.run({ scope, operation: (context) => context })
+  const use = ({ run }) => run({ operation: () => 'ran' }).catch((error) => error.code)
+  const contexts = [await keep('spared'), await keep('5'), await keep('2500')]
+  for (let scope = 0; scope < 3_000; scope++) coord.endScope(String(scope))
+  contexts.push(await keep('2999'))
+  coord.endScope('other')
+  assert.deepEqual(await Promise.all(contexts.map(use)), ['ran', 'ERR_STALE_ACCOUNT', 'ERR_STALE_ACCOUNT', 'ran'])
+})

@@ -4,28 +4,44 @@ import type { CallTerms } from '../seam/terms.js'
 /** A scope by its name; `undefined` is the anonymous one. */
 export type ScopeName = string | undefined
 
-/** The time between two endings of scopes. Epochs link forwards only, so the history that nobody holds is collected. */
-export class Epoch {
-  #next: Epoch | undefined
-  #endedScope: ScopeName
-  #isClosed = false
+const ENDINGS_PER_PAGE = 1_024
 
-  /** Gives the next. */
+/** A stretch of the history of endings. Pages link forwards only, so those that no epoch holds are collected. */
+class Page {
+  /** For each scope, the number of the last epoch that its end began. */
+  readonly endings = new Map<ScopeName, number>()
+  next: Page | undefined
+  isClosed = false
+}
+
+/** The time between two endings of scopes. */
+export class Epoch {
+  readonly #number: number
+  readonly #page: Page
+  #isOver = false
+
+  constructor(number = 0, page = new Page()) {
+    this.#number = number
+    this.#page = page
+  }
+
+  /** Gives the next. Nothing ends after the coordinator has closed. */
   endWith(scope: ScopeName, isClosed: boolean): Epoch {
-    this.#endedScope = scope
-    this.#isClosed = isClosed
-    return (this.#next = new Epoch())
+    if (this.#page.isClosed) return this
+    const number = this.#number + 1
+    const page = number % ENDINGS_PER_PAGE === 0 ? (this.#page.next = new Page()) : this.#page
+    if (isClosed) page.isClosed = true
+    else page.endings.set(scope, number)
+    this.#isOver = true
+    return new Epoch(number, page)
   }
 
   /** The error to give if the scope has ended since this epoch. */
   errorSince(scope: ScopeName, sent: boolean): Error | undefined {
-    return this.#next === undefined ? undefined : Epoch.#search(this, scope, sent)
-  }
-
-  static #search(from: Epoch, scope: ScopeName, sent: boolean): Error | undefined {
-    for (let epoch = from; epoch.#next !== undefined; epoch = epoch.#next) {
-      if (epoch.#isClosed) return closedError(sent)
-      if (epoch.#endedScope === scope) return staleAccountError(sent)
+    if (!this.#isOver) return undefined
+    for (let page: Page | undefined = this.#page; page !== undefined; page = page.next) {
+      if ((page.endings.get(scope) ?? 0) > this.#number) return staleAccountError(sent)
+      if (page.isClosed) return closedError(sent)
     }
     return undefined
   }
