@@ -245,3 +245,11 @@ test('a value that a copy: false caller has changed is still copied whole', asyn
   const copy = await read('k')
   assert.ok(copy !== shared && copy.list.owner === copy)
 })
+
+test('long strings that differ in one character each come back as they were', async (t) => {
+  const coord = openCoordinator(t)
+  const texts = Array.from({ length: 100 }, (_, at) => `${'é'.repeat(9_000 + at)}世${'é'.repeat(9_000 - at)}`)
+  const value = { texts, byText: new Map([[texts[99], new Set([texts[98]])]]), last: texts[99] }
+  const read = (key, result) => coord.run({ key, ttl: 60_000, operation: () => result })
+  assert.deepEqual([await read('all', value), await read('all'), await read('one', texts[0])], [value, value, texts[0]])
+})

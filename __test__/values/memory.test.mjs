@@ -30,6 +30,10 @@ async function heldPerReported({ Coordinator, copy, url, paths }) {
     'one long string, many times': (id) => Array(100).fill(text(10_000, id)),
     'a slice of a huge string': (id) => ({ title: text(100_000, id).slice(0, 2_000) }),
     'a long slice': (id) => text(400_000, id).slice(0, 20_000),
+    ...(copy && {
+      'long slices that begin alike': (id) => [{ page: (text(19_000, 'header') + text(400_000, id)).slice(0, 20_000) }],
+    }),
+    'one very long string, many times': (id) => Array(100).fill(text(19_000, 'same') + text(1_000, id)),
     'a string built by adding': (id) => times(3_000, (index) => index).reduce((all, part) => all + part, `${id}`),
     'a regexp match': (id) => /\d+ \d+/.exec(text(20_000, id)),
     'two-byte strings': (id) => times(20, (index) => text(1_600, `世界世界世界${id + index}`)),

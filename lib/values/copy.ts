@@ -6,6 +6,7 @@ import { LAZY_HEADERS, lazyHeaders, Reply } from '../http/reply.js'
 import type { Fields } from '../options/check.js'
 import type { Extras } from './extras.js'
 import { classify, Kind } from './kind.js'
+import { Detacher, LONGEST_HASHED } from './long-strings.js'
 
 /** What a copy must know of a value, which is found once so that each copy is quick. */
 export interface Layout {
@@ -27,12 +28,14 @@ export function copy<T>(value: T, { isTree, extras }: Layout): T {
 }
 
 /** A copy, and the layout by which to copy that in turn. */
-export function snapshot<T>(value: T, layout: Layout): { value: T; layout: Layout } {
+export function snapshot<T>(value: T, layout: Layout, detachesStrings: boolean): { value: T; layout: Layout } {
   const { isTree, extras } = layout
-  if (extras === undefined) return { value: copy(value, layout), layout: isTree ? SIMPLE : { isTree, extras } }
+  if (extras === undefined && !detachesStrings) {
+    return { value: copy(value, layout), layout: isTree ? SIMPLE : { isTree, extras } }
+  }
   const twins = new Map<object, object>()
-  const twin = new Copier(twins, extras).copy(value)
-  const twinExtras = new Map(Array.from(extras, ([object, found]) => [twins.get(object)!, found]))
+  const twin = new Copier(twins, extras, detachesStrings ? new Detacher() : undefined).copy(value)
+  const twinExtras = extras && new Map(Array.from(extras, ([object, found]) => [twins.get(object)!, found]))
   return { value: twin, layout: { isTree, extras: twinExtras } }
 }
 
@@ -70,12 +73,14 @@ function copyTree(object: object, depth: number): object {
 class Copier {
   readonly #twins: Map<object, object> | undefined
   readonly #extras: Layout['extras']
+  readonly #detacher: Detacher | undefined
   /** Shallow copies that still hold originals. A list, since data can nest deeper than the stack. */
   readonly #unfinished: object[] = []
   /** The originals whose twins have yet to get their extras. */
   #withoutExtras: [original: object, twin: object, extras: Extras][] | undefined
 
-  constructor(twins: Map<object, object> | undefined, extras: Layout['extras']) {
+  constructor(twins: Map<object, object> | undefined, extras: Layout['extras'], detacher?: Detacher) {
+    this.#detacher = detacher
     this.#twins = twins
     this.#extras = extras
   }
@@ -91,8 +96,14 @@ class Copier {
     return root
   }
 
+  #needsTwin(value: unknown): boolean {
+    return (
+      isObject(value) || (this.#detacher !== undefined && typeof value === 'string' && value.length > LONGEST_HASHED)
+    )
+  }
+
   #begin<T>(value: T): T {
-    if (!isObject(value)) return value
+    if (!isObject(value)) return this.#needsTwin(value) ? (this.#detacher!.detach(value as string) as T) : value
     let twin = this.#twins?.get(value)
     if (twin !== undefined) return twin as T
     const extras = this.#extras?.get(value)
@@ -131,7 +142,7 @@ class Copier {
     if (Array.isArray(twin)) {
       for (let index = 0; index < twin.length; index++) {
         const element = twin.at(index)
-        if (isObject(element)) twin[index] = this.#begin(element)
+        if (this.#needsTwin(element)) twin[index] = this.#begin(element)
       }
     } else if (twin instanceof Map) {
       const entries = [...twin]
@@ -146,7 +157,7 @@ class Copier {
     } else {
       for (const name in twin) {
         const value = (twin as Fields)[name]
-        if (isObject(value) && Object.hasOwn(twin, name)) (twin as Fields)[name] = this.#begin(value)
+        if (this.#needsTwin(value) && Object.hasOwn(twin, name)) (twin as Fields)[name] = this.#begin(value)
       }
     }
   }

@@ -11,6 +11,8 @@ import { Tally } from './tally.js'
 
 export interface Measurement extends Layout {
   readonly bytes: number
+  /** Whether some long string may keep a longer one alive, which {@link bytes} leaves out. */
+  readonly hasLooseStrings: boolean
 }
 
 /** Of a value that is kept by reference. */
@@ -42,6 +44,10 @@ class Survey extends Tally implements Measurement {
     super(isByReference)
     this.#root = root
     this.#refusesReadOnce = refusesReadOnce
+  }
+
+  get hasLooseStrings(): boolean {
+    return this.strings.hasLoose
   }
 
   run(): Measurement {

@@ -32,7 +32,7 @@ export class SharedValue extends Original {
    */
   constructor(value: unknown, isCopied: boolean, refusesReadOnce = true) {
     const measurement = refusesReadOnce ? measureShared(value, isCopied) : measure(value)
-    const kept = isCopied ? snapshot(value, measurement) : undefined
+    const kept = isCopied ? snapshot(value, measurement, measurement.hasLooseStrings) : undefined
     super(kept === undefined ? value : kept.value, kept?.layout)
     this.bytes = SHARED_VALUE_BYTES + measurement.bytes
   }

@@ -1,15 +1,14 @@
-// What the strings of one value hold. V8 hides how it stores a string: a short slice may pin a huge parent, and equal
-// strings may be one or many. Interning settles both, in place and unseen, so that the count can be true.
+// Counts the memory of one value's strings. V8 does not show whether a string is a slice that keeps a huge parent
+// alive, or whether equal strings share their memory. Interning a string frees its parent and merges it with its
+// equals, and changes nothing that a program can see. After that, its length tells its size.
 
+import { LONGEST_HASHED, LongStringMap, mayIntern } from './long-strings.js'
 import { stringBytes } from './sizes.js'
 
 /** V8 copies a shorter slice. */
 const SHORTEST_SLICE = 13
 /** `JSON.parse` interns strings up to this length, and makes no slices. */
 const LONGEST_INTERNED_BY_PARSE = 10
-/** V8 hashes a longer string by its length alone, so looking up many of one length takes quadratic time. */
-const LONGEST_HASHED = 16_383
-const MAX_COLLISIONS = 64
 /** A small value gains too little from finding its repeats to pay for the search. */
 const SHORT_STRINGS_UNSEARCHED = 16
 
@@ -19,15 +18,18 @@ const REPEAT_BYTES = 8
 const NO_PROPERTIES = {}
 
 export class StringTally {
+  /** Whether a long string was not interned, and so may still keep a parent alive. */
+  hasLoose = false
   #seen: Set<string> | undefined
   #shortCount = 0
-  #countsByLength: Map<number, number> | undefined
+  /** Whether each was interned. */
+  #seenLong: LongStringMap<boolean> | undefined
 
   /** The bytes that one more reference to the text adds. */
   add(text: string): number {
     const mayBeSlice = text.length >= SHORTEST_SLICE
     if (!mayBeSlice && this.#isAmongFirstShort()) return stringBytes(text)
-    if (text.length > LONGEST_HASHED && this.#collidesTooOften(text.length)) return stringBytes(text)
+    if (text.length > LONGEST_HASHED) return this.#addLong(text)
     const isRepeat = this.#isRepeat(text)
     if (mayBeSlice || isRepeat) intern(text)
     return isRepeat ? REPEAT_BYTES : stringBytes(text)
@@ -48,10 +50,15 @@ export class StringTally {
     return seen.size === seen.add(text).size
   }
 
-  #collidesTooOften(length: number): boolean {
-    const counts = (this.#countsByLength ??= new Map())
-    counts.set(length, (counts.get(length) ?? 0) + 1)
-    return counts.get(length) > MAX_COLLISIONS
+  #addLong(text: string): number {
+    const seen = (this.#seenLong ??= new LongStringMap())
+    const wasInterned = seen.get(text)
+    const isInterned = wasInterned ?? mayIntern(text)
+    if (isInterned) intern(text)
+    else this.hasLoose = true
+    if (wasInterned !== undefined) return REPEAT_BYTES
+    seen.set(text, isInterned)
+    return stringBytes(text)
   }
 }
 
