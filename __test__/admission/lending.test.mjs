@@ -84,6 +84,15 @@ test('the refresh that an inner 401 sets off borrows too', async (t) => {
   assert.equal((await finished(reply)).data, 1)
 })
 
+/** As the query builders of database clients are. */
+// oxlint-disable-next-line unicorn/no-thenable
+const startsWhenAwaited = (call) => () => ({ then: (resolve) => settle().then(call).then(resolve) })
+
+test('an operation lends to what it returns, when that starts only as it is awaited', async (t) => {
+  const coord = narrow(t)
+  assert.equal(await finished(coord.run({ lane, operation: startsWhenAwaited(() => leaf(coord)) })), 1)
+})
+
 const HOOKS = {
   'an async function': (call) => async () => (await settle(), call()),
   'a plain function that calls at once': (call) => () => call(),
@@ -97,9 +106,13 @@ for (const [shape, hookOf] of Object.entries(HOOKS)) {
   })
 }
 
-const callsLater = (call) => () => settle().then(call)
+const FETCHES = {
+  ...HOOKS,
+  'a plain function that calls later': (call) => () => settle().then(call),
+  'a builder that starts as it is awaited': startsWhenAwaited,
+}
 
-for (const [shape, hookOf] of Object.entries({ ...HOOKS, 'a plain function that calls later': callsLater })) {
+for (const [shape, hookOf] of Object.entries(FETCHES)) {
   test(`a service's fetch that is ${shape} can call its own lane`, async (t) => {
     const coord = narrow(t, { fetch: hookOf(() => leaf(coord).then(answer)) })
     assert.equal((await finished(coord.request({ lane, url }))).data, 1)

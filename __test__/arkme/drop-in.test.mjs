@@ -334,7 +334,7 @@ test('a rate never lowers a burst', async (t) => {
   const slow = { ratePerSecond: 1, maxConcurrent: 100 }
   const options = { laneLimits: { image: slow }, defaultServiceLimit: slow, serviceLimits: { chat: slow } }
   const { call, started } = dropIn(t, { ...options, now: () => 0 })
-  for (const _ of range(20)) call('a', { lane: 'image' })
+  for (const name of range(20)) call(name, { lane: 'image' })
   assert.equal((await started()).length, 12)
 })
 

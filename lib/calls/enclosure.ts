@@ -31,7 +31,7 @@ interface Owner {
   endAtRelease(enclosure: Enclosure): void
 }
 
-/** One run of the host's code for a flight. Sockets and timers made in it keep it alive, so it is emptied at its end. */
+/** One run of the host's code for a flight. Sockets and timers made in it hold it, so it is emptied at its end. */
 export class Enclosure {
   #flight: Owner | undefined
   /** The nearest one of another coordinator. */
@@ -75,7 +75,7 @@ export class Enclosure {
   async followUntilSettled<R>(hook: () => R): Promise<Awaited<R>> {
     this.#flight!.endAtRelease(this)
     try {
-      return await withOnStack(undefined, () => this.follow(hook))
+      return await withOnStack(undefined, () => this.follow(() => Promise.resolve(hook())))
     } finally {
       this.end()
     }

@@ -42,7 +42,7 @@ export abstract class Operation extends Flight {
   begin(attempt: Attempt): void {
     if (attempt.isStopped) return this.#end(attempt, false, undefined)
     try {
-      Promise.resolve(this.resource!.runInAsyncScope(this.#enter, this, attempt)).then(
+      this.resource!.runInAsyncScope(this.#enter, this, attempt).then(
         (result) => this.#end(attempt, true, result),
         (error) => this.#end(attempt, false, error),
       )
@@ -51,15 +51,16 @@ export abstract class Operation extends Flight {
     }
   }
 
-  #enter(attempt: Attempt): unknown {
+  #enter(attempt: Attempt): Promise<unknown> {
     const context = new Context(attempt)
-    if (this.core.isDropIn) return this.perform(context)
+    if (this.core.isDropIn) return Operation.#perform(this, context)
     attempt.enclosure = new Enclosure(this)
     return attempt.enclosure.follow(Operation.#perform, this, context)
   }
 
-  static #perform(operation: Operation, context: Context): unknown {
-    return operation.perform(context)
+  /** The promise is made in here, since a query builder starts its work only when its `then` is called. */
+  static #perform(operation: Operation, context: Context): Promise<unknown> {
+    return Promise.resolve(operation.perform(context))
   }
 
   #end(attempt: Attempt, isSuccess: boolean, outcome: unknown): void {
