@@ -106,7 +106,7 @@ class Refresh extends Operation {
     return this.#hook(context)
   }
 
-  /** The calls that wait for it have been sent, even if its own request never was. */
+  /** Its error goes to calls that were sent, so it must not say `sent: false` even if its own request never left. */
   override fail(error: unknown, known?: Partial<FailureFacts>): void {
     const isUnsent = error instanceof CoordinatorError && !error.sent
     super.fail(isUnsent ? new CoordinatorError(error.code, error.message, { cause: error }) : error, known)

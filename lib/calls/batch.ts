@@ -25,7 +25,7 @@ const DEFAULT_MAX_SIZE = 50
 const { nextTick } = process
 let batches = 0
 
-/** One `get` or `getMany`, and the id that it has come to. */
+/** One `get` or `getMany`. `index` is of the id that is being submitted. */
 interface Asking {
   answers: Answers
   loader: Loader
@@ -106,7 +106,7 @@ class Batch {
     this.#core.engine.prime({ ...this.#termsFor(options, undefined), key: id }, shared, shared.bytes)
   }
 
-  /** Its key is yet to be set, to each id in turn. */
+  /** The caller sets the `key` of the result to each id in turn. */
   #termsFor<Detail>(
     { signal, priority, fresh, context, scope = this.#scope }: api.Member,
     detail: Detail,
@@ -116,7 +116,7 @@ class Batch {
     return readCall(this.#core, call, Form.Member, 0, outer, detail, undefined, this.#terms)
   }
 
-  /** A tick queued from a microtask runs after all the other microtasks, and what they queue. */
+  /** Waits for a tick queued from a microtask, which comes after all other microtasks and the ids that they ask for. */
   #endTurnSoon(): void {
     if (this.#isTurnEnding) return
     void Promise.resolve().then(() =>

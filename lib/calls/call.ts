@@ -37,7 +37,7 @@ export class Call implements Caller {
   readonly scope: ScopeName
   readonly signal: AbortSignal | undefined
   readonly #enclosure: Enclosure | undefined
-  /** When the engine let go of it. */
+  /** The epoch in which the engine settled it. The engine does not report a later end of its scope. */
   #epoch: Epoch | undefined
   #source: SourceKind | undefined
   #outcome: unknown
@@ -90,12 +90,12 @@ export class Call implements Caller {
     this.reject(error)
   }
 
-  /** For work that goes on after the engine has let go: an abort, or the end of the scope since then. */
+  /** The abort or the end of its scope, if one has come since the engine settled it. */
   protected reasonToStop(): unknown {
     return this.signal?.aborted ? this.signal.reason : this.#epoch?.errorSince(this.scope, true)
   }
 
-  /** Rejects instead if the scope has ended since the engine let go. */
+  /** Rejects instead if the scope has ended since the engine settled it. */
   protected resolve(value: unknown): void {
     const ended = this.#epoch?.errorSince(this.scope, true)
     if (ended !== undefined) return this.reject(ended)

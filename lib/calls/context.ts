@@ -21,7 +21,7 @@ export class Attempt implements Outer {
   enclosure: Enclosure | undefined
   isStopped = false
   reason: unknown
-  /** Made only if the operation asks: it costs more than all the rest of a call. */
+  /** Made only when the operation reads its signal, since it costs more than all the rest of a call. */
   controller: AbortController | undefined
   /** Set when the operation has ended. */
   endedIn: Epoch | undefined

@@ -13,7 +13,7 @@ export interface Core {
   readonly lanes: ReadonlyMap<string, number>
   /** By a service's place among those declared; any other has the default's. */
   hooksOf(service: number): ServiceHooks
-  /** The calls that a context can make. They are given from outside, since they are made of operations in turn. */
+  /** The calls that a context can make. They are passed in, since importing them would make a cycle. */
   readonly contextCalls: Record<'request' | 'run', (core: Core, options: any, outer: Attempt) => Promise<any>>
   /** The errors of its own requests, for which it has paused and refreshed already. */
   readonly judgedErrors: WeakSet<object>

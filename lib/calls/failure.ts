@@ -1,4 +1,4 @@
-// Says what an error is, and what a hook makes of it. What follows from those is the engine's to decide.
+// Describes an error and reads the verdict of `classify`. The engine decides what to do about them.
 
 import type * as api from '../../index.js'
 import { CoordinatorError, HttpError } from '../errors.js'
