@@ -25,7 +25,8 @@ export declare class Coordinator {
 
   /**
    * Resolves at the headers, and reads the body at most 1 MiB ahead of you. With a `lane` it holds its slot until the
-   * body has arrived or is cancelled, except while nobody has read it for 1 s. With none (SSE, model output) it is outside every limit and pause.
+   * body has arrived or is cancelled, but gives it back while nobody has read for 1 s. With none (SSE, model output)
+   * it is outside every limit and pause.
    */
   stream(call: Stream): Promise<Streamed>
 
@@ -159,7 +160,7 @@ export interface Service extends Limits {
   headers?: Record<string, string> | undefined
   /** For its calls that have a lane, and for `asFetch`, unless they have their own. */
   timeout?: number | undefined
-  /** The same. It covers writes too, so give `retry: 0` to a write that must not be repeated. */
+  /** For the same calls. It covers writes too, so give `retry: 0` to a write that must not be repeated. */
   retry?: number | undefined
   /** These three are for each `request` that has none of its own. */
   as?: Decoded['as']
@@ -323,7 +324,7 @@ export interface Decoded<T = any> {
   as?: 'json' | 'text' | 'bytes' | undefined
   /** What an integer in JSON becomes when it is beyond 2^53 and fits 64 bits. @default 'bigint' */
   bigIntegers?: 'bigint' | 'string' | 'number' | undefined
-  /** Sees each 2xx reply, cached ones too, and gives `data`. If it throws, this call fails and nothing is cached. */
+  /** Sees each 2xx reply, cached ones too, and gives `data`. A throw fails only this call, and stores nothing. */
   decode?: ((reply: Reply<any>) => T | PromiseLike<T>) | undefined
 }
 
@@ -391,7 +392,7 @@ export interface BatchLoader<Id, T> {
   get(id: Id, options?: Member): Promise<T | undefined>
   /** In the order asked, without the absent. If one load fails, the others stop unless someone else wants them. */
   getMany(ids: Iterable<Id>, options?: Member): Promise<Map<Id, T>>
-  /** Keeps a value that you have already, for the batch's `ttl`. It replaces the entry, and any load under way. */
+  /** Keeps a value that you have already, for the batch's `ttl`. It wins over the entry and any started load. */
   prime(id: Id, value: T, options?: Pick<Member, 'scope'>): void
 }
 
