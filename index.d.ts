@@ -31,10 +31,11 @@ export declare class Coordinator {
   stream(call: Stream): Promise<Streamed>
 
   /**
-   * A `fetch` for ky, openapi-fetch or an SDK, with lanes as for {@link Coordinator.stream}. It adds credentials only
-   * when `scope` is an {@link Account}.
+   * A `fetch` for an SDK, with lanes as for {@link Coordinator.stream}. In an object, `key` and what goes with it apply
+   * to GET and HEAD only; a function chooses for each request. It adds credentials only when `scope` is an
+   * {@link Account}. A failure of the network is `TypeError('fetch failed')`, with the `code` and `sent` of its `cause`.
    */
-  asFetch(defaults?: FetchDefaults): typeof fetch
+  asFetch(options?: FetchOptions | FetchChooser): typeof fetch
 
   /** Ends the current generation, even of the same account, and makes `id` the scope of calls that name none. */
   login(id: string, credentials?: Credentials): Account
@@ -169,9 +170,8 @@ export interface Service extends Limits {
   /** For each call that has none of its own. */
   classify?: Call['classify']
   /**
-   * Sends through this, such as Electron's `net.fetch`, which then sees to connections, cookies and proxies. It is told
-   * to refuse redirects when credentials or `headers` go along, and to hand them back (`'manual'`) when the call has
-   * headers that must not cross origins.
+   * Sends through this, such as Electron's `net.fetch`, which then sees to connections, cookies and proxies. It is asked
+   * to hand redirects back (`'manual'`), and is then called for each hop, also for one to another origin.
    */
   fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined
 }
@@ -222,9 +222,9 @@ export interface Call {
    */
   retry?: number | undefined
   /**
-   * Milliseconds for one attempt, body included; for a transfer, without progress. Time in the queue does not count:
+   * Milliseconds for one attempt, body included; for a transfer or `asFetch`, without progress. Time in the queue does not count:
    * for a deadline, pass `AbortSignal.timeout()` as `signal`.
-   * @default the service's, else 30_000; none for `run` and for a `stream` with no lane
+   * @default the service's, else 30_000; 300_000 for `asFetch`; none for `run` and for a `stream` with no lane
    */
   timeout?: number | undefined
   /** Rejects this caller at once with the signal's reason. The work is cancelled when its last caller has left. */
@@ -304,7 +304,7 @@ export interface Http {
   json?: unknown
   /** A `Blob` or `FormData` is streamed, and read again for each send. */
   body?: string | Uint8Array | URLSearchParams | FormData | Blob | undefined
-  /** The most decoded bytes that the reply's body may have. @default 64 MiB for `request`; none for transfers */
+  /** The most decoded bytes that the reply's body may have. @default 64 MiB where it is read whole; else none */
   maxBytes?: number | undefined
   /**
    * What must be equal for keyed calls to share. With `'request'`: the method, URL, query, body and the call's own
@@ -314,6 +314,11 @@ export interface Http {
   match?: 'request' | 'key' | undefined
   /** @default 'follow' */
   redirect?: 'follow' | 'error' | undefined
+  /**
+   * Called a few times a second while the body goes out, and always at its end. It counts from 0 again when the body is
+   * sent again. `total` is absent for a stream of unknown length. A service's own `fetch` shows only the end.
+   */
+  onUploadProgress?: ((progress: { sent: number; total?: number }) => void) | undefined
 }
 
 export interface Decoded<T = any> {
@@ -426,7 +431,30 @@ export interface Streamed {
   body: ReadableStream<Uint8Array>
 }
 
-export interface FetchDefaults extends Pick<Stream, 'lane' | 'service' | 'scope' | 'priority'> {}
+/**
+ * A keyed reply is read whole, and each caller gets a `Response` of its own; a `text/event-stream` is never shared.
+ * With `retry`, a status that is still a failure at the end resolves, as any status does.
+ */
+export interface FetchOptions
+  extends Omit<Call, 'lane' | 'signal'>, Cached, Pick<Http, 'match' | 'maxBytes' | 'onUploadProgress'> {
+  lane?: string | undefined
+}
+
+/** It cannot be async. */
+export type FetchChooser = (request: FetchRequest) => FetchOptions
+
+export interface FetchRequest {
+  /** In upper case. */
+  method: string
+  url: URL
+  /** A copy. */
+  headers: Headers
+  /** There when the body is a string, or text inside a `Request`. */
+  body?: string
+}
+
+/** @deprecated Use {@link FetchOptions}. */
+export type FetchDefaults = FetchOptions
 
 export interface Credentials {
   /** The headers go only to URLs under the `baseUrl` of these services. */

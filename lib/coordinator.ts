@@ -5,8 +5,8 @@ import type { Core } from './calls/core.js'
 import { run } from './calls/run.js'
 import { Scopes } from './calls/scopes.js'
 import { closedError, staleAccountError } from './errors.js'
-import { asFetch } from './http/as-fetch.js'
 import { download } from './http/download.js'
+import { asFetch } from './http/fetch/index.js'
 import { request } from './http/request.js'
 import { stream } from './http/stream.js'
 import { findLane } from './options/call.js'
@@ -78,8 +78,8 @@ export class Coordinator implements api.Coordinator {
     return batch(this.#core, options)
   }
 
-  asFetch(defaults: api.FetchDefaults = {}): typeof fetch {
-    return asFetch(this.#core, defaults)
+  asFetch(options: api.FetchOptions | api.FetchChooser = {}): typeof fetch {
+    return asFetch(this.#core, options)
   }
 
   get account(): Account | undefined {

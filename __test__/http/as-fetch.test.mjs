@@ -35,7 +35,7 @@ overBothTransports((connect) => {
     assert.deepEqual(await send(request(), init), { method: 'POST', url: '/', body: 'b', token: '2' })
   })
 
-  test('an abort rejects with its reason, also while a stream is being read for the body', async (t) => {
+  test('an abort rejects with its reason, also while the body is still to come', async (t) => {
     const { server, coord } = await connect(t)
     for (const body of [new ReadableStream(), undefined]) {
       const controller = new AbortController()

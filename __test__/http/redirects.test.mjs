@@ -48,10 +48,18 @@ overBothTransports((connect) => {
   })
 })
 
-test('across origins only accept, accept-language, range and content-type go along', async (t) => {
+test('across origins only the standard headers that hold no secret go along', async (t) => {
   const { server, request } = await builtIn(t, redirecting)
   const other = await serve(t, redirecting)
-  const kept = { accept: 'a/b', 'accept-language': 'fr', range: 'bytes=0-', 'content-type': 'c/d' }
+  const kept = {
+    accept: 'a/b',
+    'accept-language': 'fr',
+    range: 'bytes=0-',
+    'content-type': 'c/d',
+    'if-match': '"1"',
+    'idempotency-key': 'k',
+    'user-agent': 'sdk',
+  }
   const headers = { ...kept, authorization: 'secret', cookie: 'secret', 'x-token': 'secret' }
   await request('/', { headers, body: 'x', query: { status: 307, to: `/${to(other.url)}&status=307` } })
   assert.equal(server.hits[1].headers['x-token'], 'secret')
@@ -88,13 +96,4 @@ test('a Location in raw UTF-8 is followed', async (t) => {
     index ? redirecting(hit) : hit.reply(undefined, { status: 302, headers: { location } }),
   )
   assert.deepEqual((await request('/')).data, { at: '/%C3%A9%20b' })
-})
-
-test("a service's fetch is told to refuse redirects when credentials or service headers go along", async (t) => {
-  for (const [headers, credentials] of [[{ 'x-key': 'k' }], [undefined, { authorization: 't' }]]) {
-    const { server, coord, request } = await builtIn(t, redirecting, { service: { fetch, headers } })
-    if (credentials) coord.login('a', { services: ['api'], headers: credentials })
-    await assert.rejects(request(`/${to('/end')}`), { code: 'ERR_REDIRECT' })
-    assert.equal(server.hits.length, 1)
-  }
 })

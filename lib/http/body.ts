@@ -2,20 +2,26 @@ import { isAnyArrayBuffer } from 'node:util/types'
 import type * as api from '../../index.js'
 import { kindOf, wrongType } from '../options/check.js'
 import { stringify } from './json.js'
+import { StreamedBody } from './streamed-body.js'
 
 /** Either `content`, which is handed over whole, or an `upload`, which is read anew for each send. */
 export interface Body {
   content?: string | Uint8Array
-  upload?: Blob
+  upload?: Blob | StreamedBody
   type?: string
+  /** What a service's own `fetch` is given, unless that is bytes. */
+  original?: string | URLSearchParams | FormData | Blob | StreamedBody
 }
 
-export const CHUNK_BYTES = 256 << 10
+const BOUNDARY_START = 'arkme-'
 const NO_BODY: Body = {}
 
 export function readBody({ json, body }: api.Http): Body {
-  if (body === undefined || body === null)
-    return json === undefined ? NO_BODY : { content: stringify(json), type: 'application/json' }
+  if (body === undefined || body === null) {
+    if (json === undefined) return NO_BODY
+    const content = stringify(json)
+    return { content, type: 'application/json', original: content }
+  }
   if (json !== undefined) throw new TypeError('json and body cannot both be given')
   const read = bodyFrom(body)
   if (read !== undefined) return read
@@ -26,23 +32,32 @@ export function readBody({ json, body }: api.Http): Body {
   )
 }
 
-/** For a transfer, whose timeout counts time without progress: only an upload shows how it is getting on. */
-export function inChunks(body: Body): Body {
-  const { content, type } = body
-  return content !== undefined && content.length > CHUNK_BYTES ? { upload: new Blob([content]), type } : body
+/** Whether `body` can be sent as it is, and sent again. */
+export function isWholeBody(body: unknown): boolean {
+  if (typeof body === 'string' || ArrayBuffer.isView(body) || isAnyArrayBuffer(body)) return true
+  return body instanceof URLSearchParams || body instanceof Blob || isForm(body)
 }
 
-export function bodyFrom(body: unknown): Body | undefined {
-  if (typeof body === 'string') return { content: body, type: 'text/plain;charset=UTF-8' }
+/** By tag, so that the FormData of the undici package counts too. */
+export function isForm(body: unknown): body is FormData {
+  return (body as { [Symbol.toStringTag]?: string } | undefined)?.[Symbol.toStringTag] === 'FormData'
+}
+
+function bodyFrom(body: unknown): Body | undefined {
+  if (typeof body === 'string') return { content: body, type: 'text/plain;charset=UTF-8', original: body }
   if (ArrayBuffer.isView(body)) return { content: new Uint8Array(body.buffer, body.byteOffset, body.byteLength) }
   if (isAnyArrayBuffer(body)) return { content: new Uint8Array(body) }
   if (body instanceof URLSearchParams) {
-    return { content: body.toString(), type: 'application/x-www-form-urlencoded;charset=UTF-8' }
+    const original = new URLSearchParams(body)
+    return { content: original.toString(), type: 'application/x-www-form-urlencoded;charset=UTF-8', original }
   }
-  // By tag, so that the FormData of the undici package counts too.
-  const tag = (body as { [Symbol.toStringTag]?: string })[Symbol.toStringTag]
-  if (tag === 'FormData') return multipart(body as FormData)
-  return body instanceof Blob ? { upload: body, type: body.type || undefined } : undefined
+  if (isForm(body)) return { ...multipart(body), original: body }
+  if (body instanceof Blob) return { upload: body, type: body.type || undefined, original: body }
+  return body instanceof StreamedBody ? { upload: body, original: body } : undefined
+}
+
+export function isOwnFormType(type: string | null): boolean {
+  return type?.startsWith(`multipart/form-data; boundary=${BOUNDARY_START}`) === true
 }
 
 /**
@@ -52,7 +67,7 @@ export function bodyFrom(body: unknown): Body | undefined {
 function multipart(form: FormData): Body {
   const fields = [...form]
   const hasFiles = fields.some(([, value]) => typeof value !== 'string')
-  const boundary = `arkme-${hasFiles ? crypto.randomUUID() : digestOf(JSON.stringify(fields))}`
+  const boundary = `${BOUNDARY_START}${hasFiles ? crypto.randomUUID() : digestOf(JSON.stringify(fields))}`
   const crlf = (text: string) => text.replace(/\r\n|\r|\n/g, '\r\n')
   const quote = (text: string) => `"${text.replace(/["\r\n]/g, encodeURIComponent)}"`
   const parts = fields.flatMap(([name, value]) => {

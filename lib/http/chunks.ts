@@ -1,10 +1,13 @@
 // Bodies that only JavaScript can read: an upload's, and the reply from a service's own `fetch`.
 
 import type { Flight } from '../calls/flight.js'
+import { CoordinatorError } from '../errors.js'
 import { freeBuffer } from '../seam/standalone.js'
-import { CHUNK_BYTES } from './body.js'
+import type { StreamedBody } from './streamed-body.js'
 
 type Chunks = AsyncIterator<Uint8Array>
+
+const CHUNK_BYTES = 256 << 10
 
 /** Hands over one chunk each time that the exchange asks. */
 export class ChunkSender {
@@ -43,8 +46,17 @@ export class ChunkSender {
   }
 }
 
-/** A part that is in memory comes as one chunk however large, which would be copied whole and show no progress. */
-export async function* chunksOf(upload: Blob): Chunks {
+export function chunksOf(upload: Blob | StreamedBody): Chunks {
+  return upload instanceof Blob ? chunksOfBlob(upload) : upload.chunks()
+}
+
+export function unreadableBodyError(cause: unknown): CoordinatorError {
+  const problem = 'the body cannot be read: its file has changed, or its stream has failed or is used up'
+  return new CoordinatorError('ERR_FILE', problem, { cause })
+}
+
+/** A part that is in memory comes as one chunk however large, which would be copied whole. */
+async function* chunksOfBlob(upload: Blob): Chunks {
   for await (const chunk of upload.stream()) {
     for (let at = 0; at < chunk.length; at += CHUNK_BYTES) yield chunk.subarray(at, at + CHUNK_BYTES)
     // A subclass may be handing out its own bytes.

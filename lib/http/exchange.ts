@@ -5,16 +5,37 @@ import { Flight } from '../calls/flight.js'
 import { CoordinatorError, HttpError } from '../errors.js'
 import { BIG_INTEGERS } from '../options/call.js'
 import type { HttpCallTerms } from '../options/http.js'
-import { CauseKind, EventKind, type FailureFacts, SourceKind } from '../seam/kinds.js'
+import { CauseKind, EventKind, type FailureFacts, NONE, SourceKind } from '../seam/kinds.js'
 import type { Caller, ExchangeEvent, ReplyEvent } from '../seam/terms.js'
-import { ChunkSender, chunksOf } from './chunks.js'
+import type { Body } from './body.js'
+import { ChunkSender, chunksOf, unreadableBodyError } from './chunks.js'
+import { notify } from './listener.js'
 import { Payload } from './payload.js'
 import { Reply } from './reply.js'
 import { ServiceFetch } from './service-fetch.js'
+import { StreamedBody } from './streamed-body.js'
+
+const NO_OTHER_ATTEMPT: api.Verdict = { retryable: false, unauthorized: false }
 
 /** A caller that its exchange keeps a list of. */
 export class ExchangeCall extends Call {
   exchange: { leave(caller: ExchangeCall, source: SourceKind | undefined): void } | undefined
+  #onUploadProgress: api.Http['onUploadProgress']
+
+  constructor(terms: HttpCallTerms) {
+    super(terms)
+    this.#onUploadProgress = terms.detail.onUploadProgress
+  }
+
+  override open(): unknown {
+    this.#onUploadProgress &&= AsyncResource.bind(this.#onUploadProgress)
+    return super.open()
+  }
+
+  uploadProgress(sent: number, total: number | undefined): void {
+    if (this.#onUploadProgress === undefined || this.id === NONE) return
+    notify(this, 'onUploadProgress', this.#onUploadProgress, total === undefined ? { sent } : { sent, total })
+  }
 
   override conclude(source: SourceKind | undefined, outcome: unknown): void {
     super.conclude(source, outcome)
@@ -27,8 +48,9 @@ export class ExchangeCall extends Call {
 export abstract class Exchange<C extends ExchangeCall> extends Flight {
   readonly #fetch: api.Service['fetch']
   readonly #bigIntegers: api.Decoded['bigIntegers']
-  readonly #upload: Blob | undefined
-  readonly #isKeyed: boolean
+  readonly #upload: Body['upload']
+  readonly #original: Body['original']
+  protected readonly isKeyed: boolean
   #firstCaller: C | undefined
   #joiners: Set<C> | undefined
   // Of the running attempt.
@@ -41,7 +63,8 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
     this.#fetch = hooks.fetch
     this.#bigIntegers = terms.http.bigIntegers < 0 ? hooks.bigIntegers : BIG_INTEGERS[terms.http.bigIntegers]
     this.#upload = terms.detail.upload
-    this.#isKeyed = terms.key !== undefined
+    if (hooks.fetch !== undefined) this.#original = terms.detail.original
+    this.isKeyed = terms.key !== undefined
     this.#firstCaller = firstCaller
     firstCaller.exchange = this
   }
@@ -74,7 +97,9 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
         return this.fail(event.error)
       case EventKind.Fetch:
         this.#serviceFetch ??= new ServiceFetch(this)
-        return void this.#serviceFetch.send(this.resource!, this.#fetch!, event.head, event.body ?? this.#upload)
+        return void this.#serviceFetch.send(this.resource!, this.#fetch!, event.head, this.#original ?? event.body)
+      case EventKind.Sent:
+        return this.callers().forEach((caller) => caller.uploadProgress(event.sent, event.total))
       case EventKind.ReplyChunkWanted:
         return this.#serviceFetch?.sendChunk()
       case EventKind.UploadChunkWanted:
@@ -95,7 +120,7 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
       head,
       kind,
       body,
-      isShared: this.#isKeyed,
+      isShared: this.isKeyed,
       bigIntegers: this.#bigIntegers,
     })
   }
@@ -108,7 +133,8 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
   override fail(error: unknown, known?: Partial<FailureFacts>, outcome?: unknown): void {
     if (error instanceof CoordinatorError) this.core.judgedErrors.add(error)
     this.endAttempt(error)
-    super.fail(error, known, outcome)
+    const isUsedUp = this.#upload instanceof StreamedBody && !this.#upload.canBeSentAgain
+    super.fail(error, isUsedUp ? { ...known, verdict: NO_OTHER_ATTEMPT } : known, outcome)
   }
 
   override stop(reason: unknown): void {
@@ -118,6 +144,8 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
   override release(): void {
     super.release()
     this.endAttempt(undefined)
+    const upload = this.#upload
+    if (upload instanceof StreamedBody) this.core.engine.defer(() => upload.cancel(undefined))
   }
 
   /** It runs none of the host's code. */
@@ -131,8 +159,7 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
   #sendUploadChunk(upload: number): void {
     if (this.#sending?.upload !== upload) {
       this.#sending?.chunks.stop()
-      const onError = (cause: unknown) =>
-        this.fail(new CoordinatorError('ERR_FILE', 'the body cannot be read; has its file changed?', { cause }))
+      const onError = (cause: unknown) => this.fail(unreadableBodyError(cause))
       this.#sending = { upload, chunks: new ChunkSender(this, chunksOf(this.#upload!), onError) }
     }
     void this.#sending.chunks.sendNext()

@@ -7,13 +7,18 @@ export function headersFrom(lines: string[], start: number): Headers {
   return headers
 }
 
-/** The binding's head of a reply: the URL that it was redirected to, if any, a space and its reason; then headers. */
+/** The binding's head of a reply: a URL, a space and its reason; then headers. */
 export function replyHeaders(head: string): Headers {
   return headersFrom(head.split('\n'), 1)
 }
 
-export function redirectedTo(head: string): string {
-  return head.split(' ', 1)[0]!
+/** These two are for the head of a `fetch`, which has `=` before a URL that was not redirected to. */
+export function isRedirected(head: string): boolean {
+  return !head.startsWith('=')
+}
+
+export function urlOf(head: string): string {
+  return head.slice(isRedirected(head) ? 0 : 1, head.indexOf(' '))
 }
 
 export function statusTextOf(head: string): string {

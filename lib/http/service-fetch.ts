@@ -6,8 +6,10 @@ import { Enclosure } from '../calls/enclosure.js'
 import type { Flight } from '../calls/flight.js'
 import { CoordinatorError } from '../errors.js'
 import { kindOf, wrongType } from '../options/check.js'
-import { ChunkSender } from './chunks.js'
+import { type Body, isForm, isOwnFormType } from './body.js'
+import { ChunkSender, unreadableBodyError } from './chunks.js'
 import { headersFrom } from './headers.js'
+import { StreamedBody } from './streamed-body.js'
 
 export class ServiceFetch {
   readonly #flight: Flight
@@ -24,25 +26,29 @@ export class ServiceFetch {
     resource: AsyncResource,
     fetch: NonNullable<Service['fetch']>,
     head: string,
-    body: Uint8Array | Blob | undefined,
+    given: Body['original'] | Uint8Array,
   ) {
     // After a redirect, the reply before is still open.
     this.#reply?.stop()
     const lines = head.split('\n')
     const [method, url, redirect] = lines as [string, string, RequestInit['redirect']]
     // A redirect can turn an upload into a GET.
-    if (method === 'GET') body = undefined
-    // Node's fetch detaches bytes as it sends them, and so fails on a redirect that needs them again.
-    if (redirect === 'follow' && body instanceof Uint8Array) body = new Blob([body])
+    const body = method === 'GET' ? undefined : given
+    const files = filesIn(body)
+    // Node's fetch may hang on a file that has changed, and no fetch has a code for it.
+    if (files.length > 0 && (!(await this.#canRead(files)) || this.#isOver)) return
     let response: Response
     try {
-      const init = { method, headers: headersFrom(lines, 3), body, redirect, signal: this.#controller.signal }
+      const init = this.#withBody({ method, headers: headersFrom(lines, 3), redirect }, body)
       response = await resource.runInAsyncScope(() => Enclosure.runHook(this.#flight, fetch, url, init))
     } catch (cause) {
-      return this.#fail(fetchError(cause))
+      if (isWithheldRedirect(cause)) this.#answerWithheld()
+      else if (await this.#canRead(files)) this.#fail(fetchError(cause))
+      return
     }
     try {
-      this.#answerWith(response)
+      if (response.type === 'opaqueredirect') this.#answerWithheld()
+      else this.#answerWith(response)
     } catch {
       this.#fail(wrongType("the result of the service's fetch", 'a Response that is unread', kindOf(response)))
     }
@@ -58,6 +64,40 @@ export class ServiceFetch {
     const isRead = this.#reply?.isDone === true
     this.#reply?.stop()
     if (!isRead) this.#flight.core.engine.defer(() => this.#controller.abort(reason))
+  }
+
+  #withBody(init: RequestInit & { headers: Headers }, body: Body['original'] | Uint8Array): RequestInit {
+    const { headers } = init
+    init.signal = this.#controller.signal
+    // The fetch chooses its own boundary.
+    if (isForm(body) && isOwnFormType(headers.get('content-type'))) headers.delete('content-type')
+    if (!(body instanceof StreamedBody)) return { ...init, body }
+
+    if (body.size !== Infinity) headers.set('content-length', String(body.size))
+    const chunks = body.chunks()
+    const pull = async (controller: ReadableStreamDefaultController) => {
+      const next = await chunks.next().catch((cause) => void this.#fail(unreadableBodyError(cause)))
+      if (next?.done === true) controller.close()
+      // Failing the call aborts the fetch. Until then it must not take the body for whole.
+      else if (next === undefined) await new Promise(() => {})
+      else controller.enqueue(new Uint8Array(next.value))
+    }
+    return { ...init, body: new ReadableStream({ pull }), duplex: 'half' }
+  }
+
+  /** Fails the call if not. A file that has changed refuses even its first byte. */
+  async #canRead(files: Blob[]): Promise<boolean> {
+    try {
+      await Promise.all(files.map((file) => file.slice(0, 1).arrayBuffer()))
+      return true
+    } catch (cause) {
+      this.#fail(unreadableBodyError(cause))
+      return false
+    }
+  }
+
+  #answerWithheld(): void {
+    if (!this.#isOver) this.#flight.core.engine.answerRedirectWithheld(this.#flight)
   }
 
   #answerWith(response: Response): void {
@@ -78,12 +118,22 @@ export class ServiceFetch {
   }
 }
 
+function filesIn(body: unknown): Blob[] {
+  const parts = isForm(body) ? [...body.values()] : [body]
+  return parts.filter((part) => part instanceof Blob)
+}
+
+/**
+ * Electron's `net.fetch` rejects where it should hand a redirect back, and Chromium where it will not follow one. Their
+ * errors have nothing but a message.
+ */
+function isWithheldRedirect(error: unknown): boolean {
+  const message = (error as Error | undefined)?.message
+  return typeof message === 'string' && /^(?:Redirect was cancelled|net::ERR_\w*REDIRECT)/.test(message)
+}
+
 function fetchError(cause: unknown): Error {
-  // Neither undici nor Chromium gives a refused redirect a code, only a message, which may also hold the URL.
-  const messages = [cause, (cause as Error | undefined)?.cause].map((error) => (error as Error | undefined)?.message)
-  return messages.some((message) =>
-    /unexpected redirect|redirect count|[Rr]edirect (policy|mode|was)|_REDIRECT/.test(`${message}`),
-  )
-    ? new CoordinatorError('ERR_REDIRECT', "the server redirected, and the service's fetch may not follow", { cause })
-    : new CoordinatorError('ERR_NETWORK', "the service's fetch failed; its error is the cause of this one", { cause })
+  return new CoordinatorError('ERR_NETWORK', "the service's fetch failed; its error is the cause of this one", {
+    cause,
+  })
 }

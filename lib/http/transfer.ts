@@ -1,11 +1,10 @@
 import { AsyncResource } from 'node:async_hooks'
 import type * as api from '../../index.js'
-import { abort } from '../calls/signals.js'
-import { hookError } from '../errors.js'
 import type { HttpCallTerms } from '../options/http.js'
 import { EventKind, NONE } from '../seam/kinds.js'
 import type { ExchangeEvent } from '../seam/terms.js'
 import { Exchange, ExchangeCall } from './exchange.js'
+import { notify } from './listener.js'
 
 /** The caller of a download or a stream. */
 export class TransferCall extends ExchangeCall {
@@ -25,18 +24,12 @@ export class TransferCall extends ExchangeCall {
   progress(received: number, total: number | undefined): void {
     if (this.#onProgress === undefined || this.id === NONE || received === this.#reported) return
     this.#reported = received
-    const fail = (error: unknown) => abort([this], hookError('onProgress', error))
-    try {
-      const result: unknown = this.#onProgress(total === undefined ? { received } : { received, total })
-      if (result instanceof Promise) result.catch(fail)
-    } catch (error) {
-      fail(error)
-    }
+    notify(this, 'onProgress', this.#onProgress, total === undefined ? { received } : { received, total })
   }
 }
 
 /** The flight of a download or a stream, which tells each of its callers how far it has come. */
-export abstract class Transfer extends Exchange<TransferCall> {
+export abstract class Transfer<C extends TransferCall = TransferCall> extends Exchange<C> {
   override receive(event: ExchangeEvent): void {
     if (event.kind !== EventKind.Progress) return super.receive(event)
     for (const caller of this.callers()) caller.progress(event.received, event.total)

@@ -4,24 +4,36 @@ import type * as api from '../../index.js'
 import type { Terms } from '../calls/call.js'
 import type { Attempt } from '../calls/context.js'
 import type { Core } from '../calls/core.js'
-import { inChunks, readBody } from '../http/body.js'
+import { type Body, readBody } from '../http/body.js'
 import { Flag, Form, NONE } from '../seam/kinds.js'
 import type { HttpTerms } from '../seam/terms.js'
 import { BIG_INTEGERS, type CallOptions, findLane, FORMATS, readCall } from './call.js'
 import { checkChoice, checkCount, checkFunction, checkText, isPlainObject, kindOf, wrongType } from './check.js'
 import { headerPairs } from './headers.js'
 
-export const HTTP_OPTIONS = ['url', 'method', 'query', 'headers', 'json', 'body', 'maxBytes', 'redirect']
+export const HTTP_OPTIONS = [
+  'url',
+  'method',
+  'query',
+  'headers',
+  'json',
+  'body',
+  'maxBytes',
+  'redirect',
+  'onUploadProgress',
+]
 const REDIRECTS = ['follow', 'error']
 const MATCHES = ['request', 'key']
-const REQUEST_MAX_BYTES = 64 << 20
+const WHOLE_MAX_BYTES = 64 << 20
 
 type HttpOptions = CallOptions & api.Http & api.Decoded & api.Progress
 
 interface HttpDetail {
-  upload: Blob | undefined
+  upload: Body['upload']
+  original: Body['original']
   decode: api.Decoded['decode']
   onProgress: api.Progress['onProgress']
+  onUploadProgress: api.Http['onUploadProgress']
 }
 
 export type HttpCallTerms = Terms<HttpDetail> & { readonly http: HttpTerms }
@@ -35,9 +47,8 @@ export function readHttpCall(
   to?: string,
 ): HttpCallTerms {
   if (form === Form.Request || form === Form.Download) findLane(core, 'lane', options.lane)
-  // A body in chunks cannot be compared, so a keyed one stays whole.
-  const isWhole = form === Form.Request || options.key !== undefined
-  const { content, upload, type } = isWhole ? readBody(options) : inChunks(readBody(options))
+  const isReadWhole = form === Form.Request || (form === Form.Fetch && options.key !== undefined)
+  const { content, upload, type, original } = readBody(options)
   const http: HttpTerms = {
     url: readUrl(options.url),
     query: options.query === undefined ? undefined : readQuery(options.query),
@@ -47,16 +58,19 @@ export function readHttpCall(
     type,
     uploadLength: upload?.size ?? NONE,
     to,
-    maxBytes: checkCount('maxBytes', options.maxBytes, 0) ?? (form === Form.Request ? REQUEST_MAX_BYTES : Infinity),
+    maxBytes: checkCount('maxBytes', options.maxBytes, 0) ?? (isReadWhole ? WHOLE_MAX_BYTES : Infinity),
     format: checkChoice('as', options.as, FORMATS),
     bigIntegers: checkChoice('bigIntegers', options.bigIntegers, BIG_INTEGERS),
   }
   const decode = checkFunction('decode', options.decode)
   const onProgress = checkFunction('onProgress', options.onProgress)
   if (onProgress !== undefined) flags |= Flag.Progress
+  const onUploadProgress = checkFunction('onUploadProgress', options.onUploadProgress)
+  if (onUploadProgress !== undefined) flags |= Flag.UploadProgress
   if (checkChoice('redirect', options.redirect, REDIRECTS) === 1) flags |= Flag.RedirectError
   if (checkChoice('match', options.match, MATCHES) === 1) flags |= Flag.MatchKey
-  return readCall(core, options, form, flags, outer, { upload, decode, onProgress }, http) as HttpCallTerms
+  const detail = { upload, original, decode, onProgress, onUploadProgress }
+  return readCall(core, options, form, flags, outer, detail, http) as HttpCallTerms
 }
 
 function readUrl(url: unknown): string {

@@ -88,6 +88,10 @@ export class Engine {
     if (this.#prepareFor(work)) this.#driver.sendPrepared(addon.answerHead, work.id, head)
   }
 
+  answerRedirectWithheld(work: Work): void {
+    if (this.#prepareFor(work)) this.#driver.sendPrepared(addon.answerRedirectWithheld, work.id)
+  }
+
   /** No chunk is the end. */
   answerChunk(work: Work, chunk: Uint8Array | undefined): void {
     if (this.#prepareFor(work)) this.#driver.sendPrepared(addon.answerChunk, work.id, chunk)

@@ -44,6 +44,8 @@ export function readEvent(
       return { kind, status, head: addon.takeHead(handle) }
     case EventKind.Progress:
       return { kind, received: size, total: optional(Slot.Total) }
+    case EventKind.Sent:
+      return { kind, sent: size, total: optional(Slot.Total) }
     case EventKind.Transferred:
       return { kind, size, unread: takeBytes(handle) }
     case EventKind.Failed:

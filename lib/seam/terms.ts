@@ -53,6 +53,7 @@ export interface HttpTerms {
   readonly headers: string[] | undefined
   readonly content: string | Uint8Array | undefined
   readonly type: string | undefined
+  /** `Infinity` for a stream whose length is not known. */
   readonly uploadLength: number
   readonly to: string | undefined
   readonly maxBytes: number
@@ -129,6 +130,7 @@ export type ExchangeEvent =
   | { kind: EventKind.Opened; status: number; head: string }
   | { kind: EventKind.Readable | EventKind.ReplyChunkWanted | EventKind.NodeRootsWanted }
   | { kind: EventKind.Progress; received: number; total: number | undefined }
+  | { kind: EventKind.Sent; sent: number; total: number | undefined }
   | { kind: EventKind.Transferred; size: number; unread: Uint8Array | undefined }
   | { kind: EventKind.Failed; error: CoordinatorError; unread: Uint8Array | undefined }
   | { kind: EventKind.Fetch; head: string; body: Uint8Array | undefined }

@@ -15,7 +15,7 @@ use super::wire::layout::{Flag, Form, OutcomeKind, Slot};
 use super::wire::mailbox::Mailbox;
 use crate::engine::{Batch, Command, Engine, Generation, Id, LaneId, Method, Outcome, Priority, ScopeChoice, Sharing};
 use crate::engine::{Source, Span, Submission, Success, Time, ValueId, Work};
-use crate::http::{BadRequest, Body, Download, Format, Redirect, Request, Sink, Target};
+use crate::http::{BadRequest, Body, CacheMode, Download, Fetch, Format, Redirect, Request, Sink, Target};
 use crate::http::{fingerprint, parse_headers, parse_method};
 
 /// In the order of [`Form`].
@@ -91,11 +91,12 @@ pub fn submit_http(
             service_headers: service.headers.clone(),
             body,
             redirect: read_redirect(mailbox),
-            sink: sink_for(submission.work, format, to.as_deref()),
+            sink: sink_for(mailbox, submission.work, format, to.as_deref()),
             max_bytes: (mailbox.get(Slot::MaxBytes) as u64).into(),
             timeout: Duration::MAX,
             shows_progress: mailbox.has(Flag::Progress),
-            uses_host_fetch: service.has_fetch,
+            shows_upload_progress: mailbox.has(Flag::UploadProgress),
+            host_fetch: service.host_fetch.clone(),
             awaited_pool: Default::default(),
         };
 
@@ -106,7 +107,11 @@ pub fn submit_http(
         let outcome = engine.submit(now, submission);
         match outcome {
             Outcome::Leading { flight, .. } | Outcome::Answered { renewal: Some(flight), .. } => {
-                request.timeout = Duration::from_micros(engine.flights()[flight].policy.timeout.0);
+                let policy = &engine.flights()[flight].policy;
+                request.timeout = Duration::from_micros(policy.timeout.0);
+                if let Sink::Fetch(fetch) = &mut request.sink {
+                    fetch.judges_failures = policy.retries > 0 || policy.is_classified;
+                }
                 exchanges.add(flight.index(), request);
             }
             Outcome::Joined { flight, .. } => {
@@ -185,7 +190,7 @@ fn read_body(mailbox: &Mailbox, body: Option<Either<String, Uint8ArraySlice>>) -
     match (body, mailbox.optional(Slot::UploadLength)) {
         (Some(Either::A(text)), _) => Body::Bytes(text.into()),
         (Some(Either::B(bytes)), _) => Body::Bytes(Bytes::copy_from_slice(&bytes)),
-        (None, Some(length)) => Body::Upload { length: length as u64 },
+        (None, Some(length)) => Body::Upload { length: length.is_finite().then_some(length as u64) },
         (None, None) => Body::None,
     }
 }
@@ -203,7 +208,7 @@ fn read_method(given: Option<&str>, body: &Body) -> std::result::Result<http::Me
 fn method_of(request: &Request) -> Method {
     match request.method {
         http::Method::PUT | http::Method::PATCH | http::Method::DELETE => Method::Mutating,
-        _ if matches!(request.sink, Sink::Memory(_)) && request.is_plain_get() => Method::Revalidating,
+        _ if matches!(request.sink, Sink::Memory(_) | Sink::Fetch(_)) && request.is_plain_get() => Method::Revalidating,
         _ => Method::Other,
     }
 }
@@ -216,11 +221,26 @@ fn read_redirect(mailbox: &Mailbox) -> Redirect {
     }
 }
 
-fn sink_for(work: Work, format: Format, to: Option<&str>) -> Sink {
+fn read_cache_mode(mailbox: &Mailbox) -> CacheMode {
+    let modes = [
+        (Flag::CacheBypass, CacheMode::Bypass),
+        (Flag::CacheRevalidate, CacheMode::Revalidate),
+        (Flag::CacheAnyAge, CacheMode::AnyAge),
+    ];
+    modes.into_iter().find(|(flag, _)| mailbox.has(*flag)).map_or(CacheMode::Default, |(_, mode)| mode)
+}
+
+fn sink_for(mailbox: &Mailbox, work: Work, format: Format, to: Option<&str>) -> Sink {
     match (work, to) {
         (_, Some(to)) => Sink::File(Download::new(to.into())),
         (Work::Request, _) => Sink::Memory(format),
-        _ => Sink::Stream { keeps_failures: work == Work::Fetch },
+        (Work::Fetch, _) => Sink::Fetch(Fetch {
+            is_keyed: mailbox.key().is_some(),
+            judges_failures: false,
+            has_default_limit: mailbox.has(Flag::DefaultMaxBytes),
+            cache_mode: read_cache_mode(mailbox),
+        }),
+        _ => Sink::Stream,
     }
 }
 

@@ -89,6 +89,11 @@ pub fn answer_head(handle: u32, flight: u32, head: ResponseHead) -> Option<()> {
     answer(handle, flight, Answer::Head(HostHead { status, status_text, url, is_redirected, headers }))
 }
 
+#[napi(catch_unwind)]
+pub fn answer_redirect_withheld(handle: u32, flight: u32) -> Option<()> {
+    answer(handle, flight, Answer::RedirectWithheld)
+}
+
 /// No chunk is the end.
 #[napi(catch_unwind)]
 pub fn answer_chunk(handle: u32, flight: u32, chunk: Option<Uint8ArraySlice>) -> Option<()> {
@@ -154,10 +159,16 @@ impl Coordinator {
             }
             Event::Readable => EventKind::Readable,
             Event::Progress { received, total } => {
-                self.note_progress(now, flight);
-                self.bridge.mailbox.set(Slot::Size, received as f64);
-                self.bridge.mailbox.set_optional(Slot::Total, total.map(|total| total as f64));
+                self.post_count(now, flight, received, total);
                 EventKind::Progress
+            }
+            Event::Sent { sent, total } => {
+                self.post_count(now, flight, sent, total);
+                EventKind::Sent
+            }
+            Event::Moved => {
+                self.note_progress(now, flight);
+                return None;
             }
             Event::Saving => {
                 self.report(now, flight, Report::Saving);
@@ -168,7 +179,7 @@ impl Coordinator {
                 self.post_unread(flight);
                 EventKind::Transferred
             }
-            Event::Asked(question) => self.post_question(now, flight, question),
+            Event::Asked(question) => self.post_question(question),
             Event::Failed(error) => self.post_failure(flight, error),
         })
     }
@@ -177,6 +188,12 @@ impl Coordinator {
         if self.exchanges.is_transferring(flight) {
             self.report(now, flight, Report::Progressed);
         }
+    }
+
+    fn post_count(&mut self, now: Time, flight: usize, bytes: u64, total: Option<u64>) {
+        self.note_progress(now, flight);
+        self.bridge.mailbox.set(Slot::Size, bytes as f64);
+        self.bridge.mailbox.set_optional(Slot::Total, total.map(|total| total as f64));
     }
 
     fn post_head(&mut self, head: Head) {
@@ -191,7 +208,7 @@ impl Coordinator {
         !self.outbox.bodies.is_empty()
     }
 
-    fn post_question(&mut self, now: Time, flight: usize, question: Question) -> EventKind {
+    fn post_question(&mut self, question: Question) -> EventKind {
         match question {
             Question::Fetch { lines, body } => {
                 self.outbox.head = lines;
@@ -200,7 +217,6 @@ impl Coordinator {
             }
             Question::ReplyChunk => EventKind::ReplyChunkWanted,
             Question::UploadChunk { upload } => {
-                self.note_progress(now, flight);
                 self.bridge.mailbox.set(Slot::Upload, upload as f64);
                 EventKind::UploadChunkWanted
             }

@@ -154,7 +154,8 @@ fn read_service(ServiceOptions { name, base_url, headers, format, has_fetch, .. 
     let base = base_url.map(|url| parse_base_url(&format!("services.{name}.baseUrl"), &url)).transpose()?;
     let headers = headers.map(|pairs| parse_headers(&format!("services.{name}.headers"), &pairs)).transpose()?;
     let headers = headers.map(|headers| Arc::new(BoundHeaders { bases: base.iter().cloned().collect(), headers }));
-    Ok(Service { name, base, headers, format: format_at(format).unwrap_or(Format::ByContentType), has_fetch })
+    let host_fetch = has_fetch.then(Default::default);
+    Ok(Service { name, base, headers, format: format_at(format).unwrap_or(Format::ByContentType), host_fetch })
 }
 
 fn read_network(options: NetworkOptions) -> Result<Network> {

@@ -41,7 +41,7 @@ pub async fn keep_as_published(request: &Request, response: &mut Response) -> Re
     if !kind.is_type_of(response) && !kind.is_in_name_of(request, response) {
         return Ok(());
     }
-    if request.uses_host_fetch {
+    if request.host_fetch.is_some() {
         // It has undone the coding already, which is right only if that left an archive.
         let start = peek(response, |start| start.len() >= kind.magic.len()).await?;
         if !start.is_empty() && !start.starts_with(kind.magic) {

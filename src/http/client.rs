@@ -8,6 +8,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
 use http::{HeaderMap, Method, Version, header};
 use hyper::ext::ReasonPhrase;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
 use super::error::Error;
@@ -21,6 +22,12 @@ use super::{failure, host, roots};
 
 /// A request must arrive before the server's idle timer ends, and that timer began before ours.
 const KEEP_ALIVE_MARGIN: Duration = Duration::from_secs(1);
+
+pub struct Outgoing {
+    pub request: reqwest::Request,
+    /// For a body that goes in pieces.
+    pub stop_upload: Option<CancellationToken>,
+}
 
 pub struct Clients {
     pools: Arc<Pools>,
@@ -48,22 +55,27 @@ impl Clients {
         request: &Request,
         reporter: &Reporter,
         url: &Url,
-        make: impl Fn() -> reqwest::Request,
+        make: impl Fn() -> Outgoing,
     ) -> Result<Response, Error> {
         let mut resends = 0;
         let mut has_node_roots = roots::has_node_roots();
         loop {
-            let outgoing = make();
+            let Outgoing { request: outgoing, stop_upload } = make();
             let is_safe = matches!(*outgoing.method(), Method::GET | Method::HEAD);
             let (client, lease) = self.pools.lease(url).map_err(Error::before_sending)?;
             request.awaited_pool.set(&lease);
-            let (result, has_connected) = with_has_connected(client.execute(outgoing)).await;
+            let stops_upload = stop_upload.clone().map(CancellationToken::drop_guard);
+            let sending = with_has_connected(client.execute(outgoing));
+            let (result, has_connected) = match stop_upload {
+                None => sending.await,
+                Some(stop) => Box::pin(outlive_upload(sending, stop)).await?,
+            };
             // A transfer's timeout counts only silence, so it may blame the connection after the head too.
             if matches!(request.sink, Sink::Memory(_)) {
                 request.awaited_pool.clear();
             }
             let error = match result {
-                Ok(response) => return Ok(receive(response, url, lease)),
+                Ok(response) => return Ok(receive(response, url, lease, stops_upload)),
                 Err(error) => error,
             };
             learn_from_failure(&error, url, &lease);
@@ -79,6 +91,23 @@ impl Clients {
             }
         }
     }
+}
+
+/// If hyper saw the request dropped before its body failed, it would try to write the rest. So a task keeps the
+/// request until the connection has had its turn.
+async fn outlive_upload<T: Send + 'static>(
+    sending: impl Future<Output = T> + Send + 'static,
+    stop: CancellationToken,
+) -> Result<T, Error> {
+    let kept = async move {
+        let mut sending = std::pin::pin!(sending);
+        let outcome = stop.run_until_cancelled(&mut sending).await;
+        if outcome.is_none() {
+            tokio::task::yield_now().await;
+        }
+        outcome
+    };
+    tokio::spawn(kept).await.ok().flatten().ok_or_else(Error::panicked)
 }
 
 fn learn_from_failure(error: &reqwest::Error, url: &Url, lease: &Lease) {
@@ -98,7 +127,7 @@ fn most_resends(error: &reqwest::Error) -> usize {
     if failure::was_on_http1(error) { 256 } else { 1 }
 }
 
-fn receive(mut response: reqwest::Response, url: &Url, lease: Lease) -> Response {
+fn receive(mut response: reqwest::Response, url: &Url, lease: Lease, stops_upload: Option<DropGuard>) -> Response {
     let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
     let is_http2 = response.version() == Version::HTTP_2;
     if is_http2 {
@@ -114,7 +143,7 @@ fn receive(mut response: reqwest::Response, url: &Url, lease: Lease) -> Response
     let ends_with_connection =
         !is_http2 && !headers.contains_key(header::CONTENT_LENGTH) && !headers.contains_key(header::TRANSFER_ENCODING);
     let chunks = response.bytes_stream().take_while(move |chunk| {
-        let _held_until_the_body_is_dropped = &lease;
+        let _held_until_the_body_is_dropped = (&lease, &stops_upload);
         // Many servers close TLS without `close_notify`, which Node takes for the end of such a body.
         ready(!(ends_with_connection && chunk.as_ref().is_err_and(failure::is_unexpected_end)))
     });

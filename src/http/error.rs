@@ -21,7 +21,8 @@ pub struct Error {
     pub system_code: Option<&'static str>,
     /// The server cannot have acted on the request: no byte reached it, or it refused the request unread.
     pub never_left: bool,
-    /// HTTP/2 says that the server did not process it, and the whole attempt is safe to make again.
+    /// The whole attempt is safe to make again, and may well go through then: HTTP/2 says that the server did not
+    /// process it, or a service's `fetch` will follow the redirect of this GET next time.
     pub was_refused: bool,
 }
 

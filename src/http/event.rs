@@ -37,6 +37,13 @@ pub enum Event {
         received: u64,
         total: Option<u64>,
     },
+    /// So much of the request's body has gone out.
+    Sent {
+        sent: u64,
+        total: Option<u64>,
+    },
+    /// Progress that only the timeout needs to know of.
+    Moved,
     /// A download has arrived, and only the disk is still at work.
     Saving,
     /// All of a transfer's body is in its pipe or its temporary file.

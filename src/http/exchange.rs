@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use tokio::time::timeout;
 
-use super::client::Clients;
+use super::client::{Clients, Outgoing};
 use super::condition::Condition;
 use super::content::{Content, Format};
 use super::content_type::ContentType;
@@ -16,7 +16,7 @@ use super::io_thread::off_thread;
 use super::redirect::Hop;
 use super::request::{Body, Request, Sink};
 use super::response::Response;
-use super::{decompress, host, pipe};
+use super::{decompress, pipe, upload};
 use crate::base_url::BoundHeaders;
 
 /// A larger body is decoded on another thread, so that it holds up no other reply.
@@ -43,7 +43,8 @@ impl Attempt {
         // The transfers are boxed so that the task of a plain request stays small.
         match &self.request.sink {
             Sink::Memory(format) => self.read(*format).await,
-            Sink::Stream { .. } => Box::pin(pipe::stream(self)).await,
+            Sink::Stream => Box::pin(pipe::stream(self)).await,
+            Sink::Fetch(fetch) => Box::pin(fetch.attempt(self)).await,
             Sink::File(download) => Box::pin(download.attempt(self)).await,
         }
     }
@@ -58,19 +59,24 @@ impl Attempt {
         if !response.status.is_success() {
             return self.read_failure(response, began.elapsed()).await;
         }
-        let body = response.whole_body(&self.request, u64::MAX).await?;
+        let body = response.whole_body(&self.request, u64::MAX, || ()).await?;
         self.reply(response, body, format, None).await
+    }
+
+    pub(super) fn report_status(&self, response: &Response) {
+        self.reporter.report(Event::Status { status: response.status.as_u16(), retry_after: response.retry_after() });
     }
 
     /// The status is the news; a body that stalls, breaks off or is too large does not replace it.
     /// `spent` is how much of the timeout has gone.
     pub(super) async fn read_failure(&self, mut response: Response, spent: Duration) -> Result<Event, Error> {
-        self.reporter.report(Event::Status { status: response.status.as_u16(), retry_after: response.retry_after() });
+        self.report_status(&response);
         let patience = ERROR_PATIENCE.min(self.request.timeout.saturating_sub(spent));
-        let body =
-            timeout(patience, response.whole_body(&self.request, MAX_ERROR_BYTES)).await.ok().and_then(Result::ok);
-        let bytes =
-            body.as_ref().filter(|_| matches!(self.request.sink, Sink::Stream { keeps_failures: true })).cloned();
+        let body = timeout(patience, response.whole_body(&self.request, MAX_ERROR_BYTES, || ()))
+            .await
+            .ok()
+            .and_then(Result::ok);
+        let bytes = body.as_ref().filter(|_| matches!(self.request.sink, Sink::Fetch(_))).cloned();
         self.reply(response, body.unwrap_or_default(), Format::ByContentType, bytes).await
     }
 
@@ -80,7 +86,7 @@ impl Attempt {
     }
 
     pub(super) fn decode(&self, mut response: Response) -> Result<Response, Error> {
-        if !self.request.uses_host_fetch {
+        if self.request.host_fetch.is_none() {
             response.chunks = decompress::decompress(&response.headers, response.chunks)?;
         }
         Ok(response)
@@ -118,39 +124,43 @@ impl Attempt {
     async fn send_hop(&self, hop: &Hop<'_>, condition: Option<&Condition>) -> Result<Response, Error> {
         let headers = || {
             let mut headers = hop.headers();
-            if matches!(self.request.sink, Sink::File(_)) {
-                // Only a body that is not encoded can be resumed.
-                headers.entry(header::ACCEPT_ENCODING).or_insert(decompress::IDENTITY);
+            match &self.request.sink {
+                Sink::File(_) => {
+                    // Only a body that is not encoded can be resumed.
+                    headers.entry(header::ACCEPT_ENCODING).or_insert(decompress::IDENTITY);
+                }
+                Sink::Fetch(fetch) => fetch.adjust_headers(&mut headers),
+                Sink::Memory(_) | Sink::Stream => {}
             }
             if let Some(condition) = condition {
                 headers.extend(condition.headers.clone());
             }
             headers
         };
-        if self.request.uses_host_fetch {
-            return Box::pin(host::fetch(&self.reporter, hop, headers(), self.request.redirect)).await;
+        if let Some(host_fetch) = &self.request.host_fetch {
+            return Box::pin(host_fetch.send(&self.request, &self.reporter, hop, headers())).await;
         }
         self.clients.send(&self.request, &self.reporter, &hop.url, || self.outgoing(hop, headers())).await
     }
 
-    fn outgoing(&self, hop: &Hop, mut headers: HeaderMap) -> reqwest::Request {
+    fn outgoing(&self, hop: &Hop, mut headers: HeaderMap) -> Outgoing {
         // A range of compressed bytes could not be decoded.
         let codings = if headers.contains_key(header::RANGE) { decompress::IDENTITY } else { decompress::ACCEPTED };
         headers.entry(header::ACCEPT_ENCODING).or_insert(codings);
-        let (length, body) = match &hop.body {
-            Body::None => (matches!(hop.method, Method::POST | Method::PUT | Method::PATCH).then_some(0), None),
-            Body::Bytes(bytes) => (Some(bytes.len() as u64), Some(bytes.clone().into())),
-            Body::Upload { length } => (Some(*length), Some(reqwest::Body::wrap_stream(host::upload(&self.reporter)))),
+        let length = match &hop.body {
+            Body::None => matches!(hop.method, Method::POST | Method::PUT | Method::PATCH).then_some(0),
+            body => body.length(),
         };
+        let (body, stop_upload) = upload::outgoing_body(&hop.body, &self.request, &self.reporter);
         headers.extend(length.map(|length| (header::CONTENT_LENGTH, HeaderValue::from(length))));
 
         let mut request = reqwest::Request::new(hop.method.clone(), hop.url.clone().into_owned());
         *request.headers_mut() = headers;
         *request.body_mut() = body;
-        request
+        Outgoing { request, stop_upload }
     }
 
-    async fn reply(
+    pub(super) async fn reply(
         &self,
         response: Response,
         body: Vec<u8>,

@@ -94,7 +94,7 @@ impl Exchanges {
         self.attempts += 1;
         let serial = self.attempts;
         // A download waits for the disk in any case.
-        let is_local = request.uses_host_fetch && !matches!(request.sink, Sink::File(_));
+        let is_local = request.host_fetch.is_some() && !matches!(request.sink, Sink::File(_));
         let attempt = Attempt {
             request: request.clone(),
             credentials,

@@ -3,19 +3,19 @@
 //! That `fetch` stands in for the connection alone. Its reply comes back here, so size limits, text decoding,
 //! streams and downloads work the same over both transports.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use http::{HeaderMap, HeaderName, StatusCode};
+use http::{HeaderMap, HeaderName, Method, StatusCode};
 use tokio::sync::oneshot;
 use url::Url;
 
 use super::condition::resource_of;
 use super::error::{Error, ErrorKind};
-use super::event::Reporter;
-use super::redirect::Hop;
-use super::request::{Body, Redirect, latin1_value, url_problem};
+use super::event::{Event, Reporter};
+use super::redirect::{Hop, check_scheme, refuse};
+use super::request::{Body, Redirect, Request, latin1_value, url_problem};
 use super::response::{Chunks, Response, write_header_lines};
 use super::roots;
 
@@ -38,6 +38,8 @@ pub enum Question {
 /// Any other failure is no answer: the host reports it to the engine, which ends the attempt.
 pub enum Answer {
     Head(HostHead),
+    /// In place of a head: that `fetch` met a redirect, and neither followed it nor handed it back.
+    RedirectWithheld,
     /// As PEM.
     NodeRoots(String),
     Chunk(Bytes),
@@ -65,7 +67,7 @@ fn ask(reporter: &Reporter, question: Question) -> oneshot::Receiver<Answer> {
     answered
 }
 
-fn unanswered() -> Error {
+pub fn given_up() -> Error {
     Error::new(ErrorKind::Network, "the exchange was given up")
 }
 
@@ -78,7 +80,7 @@ fn chunks(reporter: Reporter, question: Question) -> Chunks {
                 Ok(Some((chunk, (reporter, question, asked))))
             }
             Ok(Answer::End) => Ok(None),
-            Ok(Answer::Head(_) | Answer::NodeRoots(_) | Answer::Broken) | Err(_) => Err(unanswered()),
+            _ => Err(given_up()),
         }
     };
     stream::try_unfold((reporter, question, None), next).boxed()
@@ -98,37 +100,62 @@ pub async fn load_node_roots(reporter: &Reporter) {
     }
 }
 
-pub async fn fetch(
-    reporter: &Reporter,
-    hop: &Hop<'_>,
-    headers: HeaderMap,
-    redirect: Redirect,
-) -> Result<Response, Error> {
-    // A `fetch` that follows a redirect takes custom headers along, even to another origin.
-    let redirect = match redirect {
-        Redirect::Error => "error",
-        Redirect::Follow if hop.has_bound_headers() => "error",
-        Redirect::Follow if !hop.has_private_headers() => "follow",
-        Redirect::Follow | Redirect::Manual => "manual",
-    };
-    let mut lines = format!("{}\n{}\n{redirect}", hop.method, hop.url).into_bytes();
-    write_header_lines(&mut lines, &headers);
-    let body = if let Body::Bytes(bytes) = &hop.body { Some(bytes.clone()) } else { None };
+/// One service's own `fetch`.
+///
+/// It is asked to hand redirects back, since one that follows them takes custom headers to other origins and goes from
+/// https to http. Electron's cannot do that. Once that is known, it may follow for requests that hold no secret.
+#[derive(Default)]
+pub struct HostFetch {
+    withholds_redirects: AtomicBool,
+}
 
-    let answer = ask(reporter, Question::Fetch { lines, body }).await;
-    let Ok(Answer::Head(head)) = answer else { return Err(unanswered()) };
+impl HostFetch {
+    pub(super) async fn send(
+        &self,
+        request: &Request,
+        reporter: &Reporter,
+        hop: &Hop<'_>,
+        headers: HeaderMap,
+    ) -> Result<Response, Error> {
+        let may_follow = request.redirect == Redirect::Follow && !hop.has_secrets();
+        let follows = may_follow && self.withholds_redirects.load(Ordering::Relaxed);
+        let mut lines =
+            format!("{}\n{}\n{}", hop.method, hop.url, if follows { "follow" } else { "manual" }).into_bytes();
+        write_header_lines(&mut lines, &headers);
+        let body = if let Body::Bytes(bytes) = &hop.body { Some(bytes.clone()) } else { None };
+
+        let head = match ask(reporter, Question::Fetch { lines, body }).await {
+            Ok(Answer::Head(head)) => head,
+            Ok(Answer::RedirectWithheld) => {
+                self.withholds_redirects.store(true, Ordering::Relaxed);
+                let was_refused = may_follow && !follows && matches!(hop.method, Method::GET | Method::HEAD);
+                return Err(Error { was_refused, ..refuse("and the service's fetch could not or may not follow") });
+            }
+            _ => return Err(given_up()),
+        };
+        // A `fetch` does not tell how its upload is going.
+        if let Some(sent) = hop.body.length().filter(|_| request.shows_upload_progress) {
+            reporter.report(Event::Sent { sent, total: Some(sent) });
+        }
+        receive(head, &hop.url, may_follow, chunks(reporter.clone(), Question::ReplyChunk))
+    }
+}
+
+fn receive(head: HostHead, asked: &Url, may_follow: bool, chunks: Chunks) -> Result<Response, Error> {
     let header = |[name, value]: &[String; 2]| Some((HeaderName::try_from(name).ok()?, latin1_value(value)?));
     let status = StatusCode::from_u16(head.status)
         .map_err(|_| Error::new(ErrorKind::Network, format!("the service's fetch gave the status {}", head.status)))?;
     let status_text = latin1_value(&head.status_text).map(|text| Bytes::copy_from_slice(text.as_bytes()));
     let headers = head.headers.as_chunks().0.iter().filter_map(header).collect();
-    let chunks = chunks(reporter.clone(), Question::ReplyChunk);
 
     let url = Url::parse(&head.url).ok().filter(|url| url_problem(url).is_none());
-    let says_where = url.as_ref().is_some_and(|url| head.is_redirected || resource_of(url) == resource_of(&hop.url));
+    let says_where = url.as_ref().is_some_and(|url| head.is_redirected || resource_of(url) == resource_of(asked));
+    let redirected_to = url.filter(|_| head.is_redirected);
+    redirected_to.iter().try_for_each(|url| check_scheme(asked, url))?;
     Ok(Response {
-        is_url_known: says_where || (redirect != "follow" && !head.is_redirected),
-        redirected_to: url.filter(|_| head.is_redirected),
+        // A host may have its `fetch` follow by itself whatever holds no secret.
+        is_url_known: says_where || !(may_follow || head.is_redirected),
+        redirected_to,
         ..Response::new(status, status_text.unwrap_or_default(), headers, chunks)
     })
 }

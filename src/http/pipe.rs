@@ -9,6 +9,7 @@ use super::error::Error;
 use super::event::{Event, lock};
 use super::exchange::Attempt;
 use super::progress::with_progress;
+use super::response::Response;
 
 const READ_AHEAD: usize = 1 << 20;
 
@@ -36,11 +37,17 @@ impl Pipe {
 }
 
 pub(super) async fn stream(attempt: &Attempt) -> Result<Event, Error> {
-    let mut response = attempt.send(None).await?;
+    let response = attempt.send(None).await?;
     if !response.status.is_success() {
         return attempt.read_failure(response, Duration::ZERO).await;
     }
-    let total = response.expected_length(&attempt.request)?;
+    pour(attempt, response).await
+}
+
+/// Gives the host the head now, and the body as it reads.
+pub(super) async fn pour(attempt: &Attempt, mut response: Response) -> Result<Event, Error> {
+    // A body that is too large does not replace the status of a failure.
+    let total = if response.status.is_success() { response.expected_length(&attempt.request)? } else { None };
     let pipe = Arc::new(Pipe::default());
     attempt.reporter.report(Event::Opened { head: response.head(&attempt.request), pipe: pipe.clone() });
 

@@ -9,7 +9,7 @@ use super::event::Event;
 use super::exchange::Attempt;
 use super::request::Sink;
 
-const INTERVAL: Duration = Duration::from_millis(200);
+pub const INTERVAL: Duration = Duration::from_millis(200);
 
 /// Runs `transfer`, which tells the sender each new count of bytes. If it succeeds, the last count is reported.
 pub async fn with_progress<T>(

@@ -27,9 +27,18 @@ fn may_cross_origins(name: &HeaderName) -> bool {
                 | "range"
                 | "user-agent"
                 | "cache-control"
+                | "pragma"
                 | "last-event-id"
                 | "idempotency-key"
         )
+}
+
+pub fn refuse(problem: &str) -> Error {
+    Error::new(ErrorKind::Redirect, format!("the server redirected {problem}"))
+}
+
+pub fn check_scheme(from: &Url, to: &Url) -> Result<(), Error> {
+    if from.scheme() == "https" && to.scheme() == "http" { Err(refuse("from https: to http:")) } else { Ok(()) }
 }
 
 pub struct Hop<'a> {
@@ -68,13 +77,10 @@ impl<'a> Hop<'a> {
         headers
     }
 
-    pub fn has_bound_headers(&self) -> bool {
+    /// Whether it has a header that must not reach another origin.
+    pub fn has_secrets(&self) -> bool {
         self.bound_headers().any(|bound| !bound.headers.is_empty())
-    }
-
-    /// Whether the call has a header that must not reach another origin.
-    pub fn has_private_headers(&self) -> bool {
-        self.own_headers.keys().any(|name| !may_cross_origins(name))
+            || self.own_headers.keys().any(|name| !may_cross_origins(name))
     }
 
     /// Also true for an account that has no headers yet, so that its first 401 starts a refresh.
@@ -86,7 +92,6 @@ impl<'a> Hop<'a> {
 
     /// Becomes the next hop if the reply is a redirect to follow, and says whether it did.
     pub fn follow(&mut self, mode: Redirect, status: StatusCode, reply: &HeaderMap) -> Result<bool, Error> {
-        let refuse = |problem: &str| Error::new(ErrorKind::Redirect, format!("the server redirected {problem}"));
         if !matches!(status.as_u16(), 301 | 302 | 303 | 307 | 308) || mode == Redirect::Manual {
             return Ok(false);
         }
@@ -97,9 +102,7 @@ impl<'a> Hop<'a> {
         let mut next = (self.url.join(&percent_encode(location.as_bytes(), CONTROLS).to_string()).ok())
             .filter(|url| url_problem(url).is_none())
             .ok_or_else(|| refuse("to something other than an http: or https: URL without a password"))?;
-        if self.url.scheme() == "https" && next.scheme() == "http" {
-            return Err(refuse("from https: to http:"));
-        }
+        check_scheme(&self.url, &next)?;
         if self.redirects == MAX_REDIRECTS {
             return Err(refuse(&format!("more than {MAX_REDIRECTS} times")));
         }

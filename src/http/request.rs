@@ -10,6 +10,8 @@ use url::Url;
 
 use super::content::Format;
 use super::download::Download;
+use super::fetch::Fetch;
+use super::host::HostFetch;
 use super::pools::AwaitedPool;
 use crate::base_url::{BaseUrl, BoundHeaders};
 
@@ -30,7 +32,8 @@ pub struct Request {
     /// Of one attempt. The engine enforces it; here it only bounds the waits that must end sooner.
     pub timeout: Duration,
     pub shows_progress: bool,
-    pub uses_host_fetch: bool,
+    pub shows_upload_progress: bool,
+    pub host_fetch: Option<Arc<HostFetch>>,
     pub awaited_pool: AwaitedPool,
 }
 
@@ -38,10 +41,20 @@ pub struct Request {
 pub enum Body {
     None,
     Bytes(Bytes),
-    /// Read from the host a chunk at a time, anew for each send.
+    /// Read from the host a chunk at a time, anew for each send. A stream may not know its length.
     Upload {
-        length: u64,
+        length: Option<u64>,
     },
+}
+
+impl Body {
+    pub fn length(&self) -> Option<u64> {
+        match self {
+            Self::None => None,
+            Self::Bytes(bytes) => Some(bytes.len() as u64),
+            Self::Upload { length } => *length,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,10 +67,8 @@ pub enum Redirect {
 /// Where the body of a successful reply goes.
 pub enum Sink {
     Memory(Format),
-    /// With `keeps_failures`, the body of any other reply is also given as the bytes that it was.
-    Stream {
-        keeps_failures: bool,
-    },
+    Stream,
+    Fetch(Fetch),
     File(Arc<Download>),
 }
 
@@ -171,7 +182,8 @@ impl Request {
             max_bytes: u64::MAX.into(),
             timeout: Duration::MAX,
             shows_progress: false,
-            uses_host_fetch: false,
+            shows_upload_progress: false,
+            host_fetch: None,
             awaited_pool: AwaitedPool::default(),
         }
     }

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::condition::Condition;
 use super::error::{Error, ErrorKind};
-use super::request::Request;
+use super::request::{Request, Sink};
 use super::retry_after::retry_after;
 
 pub type Chunks = BoxStream<'static, Result<Bytes, Error>>;
@@ -56,7 +56,7 @@ pub struct Response {
 pub struct Head {
     pub status: u16,
     /// Latin-1 lines. The first is the URL that it was redirected to, if any, a space and the reason phrase.
-    /// Header names and values follow in turn.
+    /// A `fetch` that was not redirected has `=` and its own URL there. Header names and values follow in turn.
     pub lines: Vec<u8>,
     pub etag: Option<Box<[u8]>>,
     pub retry_after: Option<Duration>,
@@ -84,7 +84,12 @@ impl Response {
 
     pub fn head(&self, request: &Request) -> Head {
         let mut lines = Vec::with_capacity(512);
-        lines.extend_from_slice(self.redirected_to.as_ref().map_or("", Url::as_str).as_bytes());
+        if let Some(url) = &self.redirected_to {
+            lines.extend_from_slice(url.as_str().as_bytes());
+        } else if matches!(request.sink, Sink::Fetch(_)) {
+            lines.push(b'=');
+            lines.extend_from_slice(request.url.as_str().as_bytes());
+        }
         lines.push(b' ');
         lines.extend_from_slice(&self.status_text);
         write_header_lines(&mut lines, &self.headers);
@@ -142,7 +147,7 @@ impl Response {
         if self.received > request.max_bytes() { Err(Error::too_large(request.max_bytes())) } else { Ok(chunk) }
     }
 
-    pub async fn whole_body(&mut self, request: &Request, at_most: u64) -> Result<Vec<u8>, Error> {
+    pub async fn whole_body(&mut self, request: &Request, at_most: u64, on_chunk: impl Fn()) -> Result<Vec<u8>, Error> {
         // The length may be false, so the space reserved for it is capped.
         let mut body = Vec::with_capacity(self.expected_length(request)?.unwrap_or(0).min(16 << 20) as usize);
         while let Some(chunk) = self.next_chunk(request).await? {
@@ -153,6 +158,7 @@ impl Response {
             body.try_reserve(chunk.len())
                 .map_err(|_| Error::new(ErrorKind::BodyTooLarge, "the body is larger than there is memory for"))?;
             body.extend_from_slice(&chunk);
+            on_chunk();
         }
         Ok(body)
     }
@@ -172,7 +178,7 @@ pub fn write_header_lines(lines: &mut Vec<u8>, headers: &HeaderMap) {
 mod tests {
     use futures_util::stream;
 
-    use super::super::{Format, Sink};
+    use super::super::Format;
     use super::*;
 
     #[test]

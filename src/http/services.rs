@@ -6,6 +6,7 @@ use http::HeaderMap;
 use url::Url;
 
 use super::content::Format;
+use super::host::HostFetch;
 use super::request::{BadRequest, parse_url};
 use crate::base_url::{BaseUrl, BaseUrls, BoundHeaders, origin};
 
@@ -15,7 +16,7 @@ pub struct Service {
     pub headers: Option<Arc<BoundHeaders>>,
     /// For its requests that name none.
     pub format: Format,
-    pub has_fetch: bool,
+    pub host_fetch: Option<Arc<HostFetch>>,
 }
 
 /// Where a call goes.

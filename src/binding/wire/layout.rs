@@ -81,6 +81,11 @@ pub enum Flag {
     Progress = 32,
     Aborted = 64,
     MatchKey = 128,
+    UploadProgress = 256,
+    DefaultMaxBytes = 512,
+    CacheRevalidate = 1024,
+    CacheBypass = 2048,
+    CacheAnyAge = 4096,
 }
 
 #[napi]
@@ -174,8 +179,9 @@ pub enum EventKind {
     /// With a head and `Status`.
     Opened,
     Readable,
-    /// With `Size` and `Total`.
+    /// These two with `Size` and `Total`.
     Progress,
+    Sent,
     /// With `Size`, and as its body what a stream had left unread.
     Transferred,
     /// With `Failure`, `Sent`, a stream's unread body, and as texts a message and a system code.

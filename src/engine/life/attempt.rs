@@ -46,6 +46,8 @@ impl Engine {
 
     fn open(&mut self, now: Time, id: FlightId) {
         self.flights.recovery(id).commit();
+        // A stream can be read once, so a keyed one takes no more callers and stores nothing.
+        self.flights.take_claim(id).into_iter().for_each(|claim| self.cache.give_up(claim, Some(id)));
         for call in &self.flights[id].waiters {
             let on_end = self.flights.calls()[*call].caller.on_end.iter();
             on_end.for_each(|terms| self.cache.invalidate_each(&terms.invalidates));
