@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict'
+import { subscribe, unsubscribe } from 'node:diagnostics_channel'
 import { once } from 'node:events'
 import { constants, createSecureServer } from 'node:http2'
 import { test } from 'node:test'
 import { createServer as createTlsServer } from 'node:tls'
-import { openCoordinator } from '../support/coordinator.mjs'
+import { fakeTime, openCoordinator, until } from '../support/coordinator.mjs'
 import { ca, certificate } from '../support/server.mjs'
 import { builtIn } from '../support/transports.mjs'
 
@@ -12,29 +13,49 @@ const IDENTITY = { cert: certificate('localhost.pem'), key: certificate('localho
 const reset = (req, code) => req.stream.on('error', () => {}).close(code)
 
 /** `request` gives the reply or the error. `starts` counts the attempts that the engine began. */
-async function connect(t, server) {
+async function connect(t, server, options) {
   await once(server.listen(0, '127.0.0.1'), 'listening')
-  const coord = openCoordinator(t, { network: { ca } })
+  const coord = openCoordinator(t, { network: { ca }, ...options })
+  const retries = []
+  const listener = (event) => event.type === 'retried' && retries.push(event)
+  subscribe('arkme-coordinator', listener)
+  t.after(() => unsubscribe('arkme-coordinator', listener))
   t.after(() => server.close())
   const url = `https://127.0.0.1:${server.address().port}`
   return {
+    retries,
     request: (call) => coord.request({ lane: 'open', url, ...call }).catch((error) => error),
     starts: () => coord.stats().traffic.reduce((sum, { started }) => sum + started, 0),
   }
 }
 
-const serveHttp2 = (t, handle) => connect(t, createSecureServer({ ...IDENTITY, allowHTTP1: true }, handle))
+const serveHttp2 = (t, handle, options) =>
+  connect(t, createSecureServer({ ...IDENTITY, allowHTTP1: true }, handle), options)
 
-for (const [name, call] of [
-  ['a GET', {}],
-  ['a POST', { json: 1 }],
-  ['an upload', { body: new Blob(['text']) }],
+for (const [name, call, echoed] of [
+  ['a GET', {}, ''],
+  ['a POST', { json: 1 }, '1'],
+  ['an upload', { body: new Blob(['text']) }, 'text'],
 ]) {
   test(`${name} whose stream is always refused was not sent, and each try was the engine's`, async (t) => {
     let streams = 0
     const { request, starts } = await serveHttp2(t, (req) => (streams++, reset(req, NGHTTP2_REFUSED_STREAM)))
     const { code, sent } = await request(call)
     assert.deepEqual([code, sent, streams], ['ERR_NETWORK', false, starts()])
+    assert.equal(streams, 4)
+  })
+
+  test(`${name} that is refused once goes again with no retry, when there is a token for it`, async (t) => {
+    const { clock, advance } = fakeTime(t)
+    let streams = 0
+    const handle = (req, res) => (streams++ === 0 ? reset(req, NGHTTP2_REFUSED_STREAM) : req.pipe(res))
+    const { request, starts, retries } = await serveHttp2(t, handle, { clock, lanes: { open: { startsPerSecond: 1 } } })
+    const reply = request({ ...call, as: 'text' })
+    await until(() => retries.length > 0)
+    await advance(999)
+    assert.equal(starts(), 1)
+    await advance(1)
+    assert.deepEqual([(await reply).data, starts()], [echoed, 2])
   })
 }
 
@@ -45,9 +66,9 @@ test('after HTTP_1_1_REQUIRED the origin is spoken to in HTTP/1.1', async (t) =>
     if (req.httpVersionMajor === 1) res.end()
     else reset(req, NGHTTP2_HTTP_1_1_REQUIRED)
   })
-  assert.notEqual((await request({ json: 1 })).sent, true)
+  assert.equal((await request({ json: 1 })).status, 200)
   assert.equal((await request({ json: 2 })).status, 200)
-  assert.equal(versions.lastIndexOf(2), 0)
+  assert.deepEqual(versions, [2, 1, 1])
 })
 
 test('a write that was carried out is not made again when the GET after its redirect is refused', async (t) => {

@@ -23,6 +23,48 @@ overBothTransports((connect) => {
     assert.equal((await request('/latest', { key: 'k', ttl: 10 })).data, '/b')
   })
 
+  test("fresh sends the ETag, and a 304's headers replace the stored ones, for decode too", async (t) => {
+    const handle = ({ headers, reply }, index) =>
+      headers['if-none-match'] === '"1"'
+        ? reply('', { status: 304, headers: { link: `page ${index}` } })
+        : reply('body', { headers: { ...TAGGED, link: 'page 0', 'x-kept': 'yes' } })
+    const { server, request } = await connect(t, handle)
+    const call = { key: 'k', ttl: 60_000 }
+    const decode = ({ data, headers }) => `${data}, ${headers.get('link')}`
+    await request('/', call)
+    const { status, data, headers } = await request('/', { ...call, fresh: true })
+    assert.deepEqual([status, data, headers.get('link'), headers.get('x-kept')], [200, 'body', 'page 1', 'yes'])
+    assert.equal((await request('/', { ...call, fresh: true, decode })).data, 'body, page 2')
+    assert.equal((await request('/', { ...call, decode })).data, 'body, page 2')
+    assert.equal(server.hits.length, 3)
+  })
+
+  test('an attempt that gains ground spends no retry, and one that gains none does', async (t) => {
+    const { clock, advance } = fakeTime(t)
+    const file = 'abcdefgh'
+    for (const [steps, outcome] of [
+      [[2, 2, 2, 2], file],
+      [[2, 0, 0], 'ERR_NETWORK'],
+    ]) {
+      const { server, download } = await connect(t, undefined, { clock })
+      const to = join(temporaryFolder(t), 'file')
+      let received = 0
+      const call = download('/', { to, retry: 1, timeout: Infinity, onProgress: (at) => ({ received } = at) }).then(
+        () => readFileSync(to, 'utf8'),
+        ({ code }) => code,
+      )
+      for (const [index, step] of steps.entries()) {
+        const [{ res }, from] = [await hurry(advance, server.hit(index)), received]
+        const range = from > 0 && { 'content-range': `bytes ${from}-7/8` }
+        if (step > 0) res.writeHead(range ? 206 : 200, { ...TAGGED, 'content-length': 8 - from, ...range })
+        if (step > 0) res.write(file.slice(from, from + step))
+        await until(() => received === from + step)
+        if (received < file.length) res.destroy()
+      }
+      assert.deepEqual([await call, server.hits.length], [outcome, steps.length])
+    }
+  })
+
   test('a download is not continued from another resource with the same ETag', async (t) => {
     const { clock, advance } = fakeTime(t)
     const serveFile = ({ url, headers, res, reply }) => {

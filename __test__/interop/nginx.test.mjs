@@ -115,13 +115,14 @@ test('a download that is cut resumes with Range, and a Range of our own is passe
 })
 
 test('an ETag is revalidated, also the weak one of a compressed reply, until the file changes', async (t) => {
-  const server = 'gzip on; gzip_types application/json; add_header Request-Id $request_id;'
+  const server = 'gzip on; gzip_types application/json; add_header Answered-With $status;'
   const { urls, root } = await nginxWith(t, { server })
   let now = 0
   const coord = openCoordinator(t, { clock: () => now })
   const read = () => ((now += 10), coord.request({ lane: 'open', url: `${urls.http}/data.json`, key: 'k', ttl: 10 }))
   const [first, renewed] = [await read(), await read()]
-  assert.deepEqual([renewed.data, renewed.headers.get('request-id')], [DATA, first.headers.get('request-id')])
+  assert.deepEqual([renewed.status, renewed.data], [200, DATA])
+  assert.deepEqual([first.headers.get('answered-with'), renewed.headers.get('answered-with')], ['200', '304'])
   assert.equal(coord.stats().traffic[0].started, 2)
   writeFileSync(join(root, 'data.json'), '[1]')
   assert.deepEqual((await read()).data, [1])
