@@ -60,7 +60,7 @@ export declare class Coordinator {
   pause(service?: string, duration?: number): void
 
   /**
-   * Ends the pause of that service, whoever began it. With none named it ends all pauses, drops idle connections and
+   * Ends the pause of that service, whoever began it, and of its routes, and closes its breaker. With none named it ends all pauses, drops idle connections and
    * reads the system's proxy again.
    */
   resume(service?: string): void
@@ -104,6 +104,8 @@ export interface CoordinatorOptions {
    * | an added lane | no limit | no limit | one second's starts | 1,024 | 5 | |
    */
   lanes?: Record<string, Lane> | undefined
+  /** Limits all calls that have a lane, together. Lanes that yield leave one slot and one token free. @default none */
+  total?: Limits | undefined
   /** A service needs declaring only to have settings of its own. */
   services?: Record<string, Service> | undefined
   /**
@@ -149,7 +151,51 @@ export interface Lane extends Limits {
   promotesTo?: string | undefined
 }
 
-export interface Service extends Limits {
+/** The part of a service that `configure` can change. */
+export interface ServiceLimits extends Limits {
+  /** Limits for the calls that name that `route`. Each scope has them to itself. */
+  routes?: Record<string, Limits> | undefined
+  /** The limits of each route that `routes` leaves out. @default none */
+  defaultRoute?: Limits | undefined
+  /** Each start spends 1 of each, or what its `cost` says. Lanes that yield leave a tenth for the others. */
+  quotas?: Record<string, Quota> | undefined
+}
+
+/** At most `limit` in any span of `per` milliseconds. */
+export interface Quota {
+  /** A whole number from 1. */
+  limit: number
+  per: number
+}
+
+/** Sees the head of each reply from the network. It cannot be async, and if it throws the call fails. */
+export type Learn = (reply: { status: number; headers: Headers }) => Allowance[] | undefined | void
+
+/** What a reply says is left of one limit. One whose `remaining` is `NaN` or negative is ignored. */
+export interface Allowance {
+  /** A call is charged what its `cost` says for this name, else 1. */
+  name: string
+  remaining: number
+  /** Milliseconds. */
+  resetIn: number
+  limit?: number | undefined
+  /** It fills steadily, and is full again after `resetIn`. This needs a `limit`. @default false */
+  refills?: boolean | undefined
+}
+
+export interface Service extends ServiceLimits {
+  /**
+   * Slows down to what the server accepts: by the counts in its headers, or else by its throttles. A function reads
+   * the counts in place of the built-in reading. @default true
+   */
+  learn?: boolean | Learn | undefined
+  /** Milliseconds to pause for a throttle that does not say how long. @default 5_000 */
+  defaultPause?: number | undefined
+  /**
+   * After `failures` (5) attempts in a row end in a network error, a timeout, 502, 503 or 504, calls fail at once with
+   * `ERR_SERVICE_DOWN`. After `openFor` (5,000, doubling up to `maxPause`) one call tries again. @default false
+   */
+  breaker?: boolean | { failures?: number | undefined; openFor?: number | undefined } | undefined
   /** Slots and tokens that lanes which yield must leave free; never all of them. @default 1 */
   reserve?: number | undefined
   /**
@@ -177,9 +223,10 @@ export interface Service extends Limits {
 }
 
 export interface LimitChanges {
+  total?: Limits | undefined
   /** Of lanes that exist. */
   lanes?: Record<string, Limits> | undefined
-  services?: Record<string, Limits> | undefined
+  services?: Record<string, ServiceLimits> | undefined
 }
 
 /** When one is passed, the lane that holds most of it gives up its least recently used entry. */
@@ -208,6 +255,10 @@ export interface Call {
   lane: string
   /** @default for HTTP, the service whose `baseUrl` the URL is under, else its origin; for `run`, none */
   service?: string | undefined
+  /** A part of the service with limits and pauses of its own. A `run` with no lane answers to its route alone. */
+  route?: string | undefined
+  /** What each start spends of the quotas of those names, declared or learned; rounded up. @default 1 of each */
+  cost?: Record<string, number> | undefined
   /**
    * Whose data it is: a name such as `'public'`, or an account, which ties the call to that one generation.
    * @default the signed-in account, or an anonymous scope
@@ -217,7 +268,7 @@ export interface Call {
   priority?: Priority | undefined
   /**
    * How many more attempts may follow a retryable failure, after about 250 ms, doubling up to 10 s. Retryable are
-   * network errors, timeouts, 408, 429, 500, 502, 503, 504, and whatever an operation with a lane throws.
+   * network errors, timeouts, throttles, 408, 500, 502, 504, and whatever an operation with a lane throws.
    * @default the service's, else 0
    */
   retry?: number | undefined
@@ -238,8 +289,12 @@ export interface Call {
 }
 
 export interface Verdict {
-  /** Milliseconds to pause the whole service, up to `maxPause`. @default `Retry-After` or 5_000 on a 429 or 503, else 0 */
+  /** Milliseconds to pause, up to `maxPause`. @default on a throttle what the reply asks or `defaultPause`, else 0 */
   pause?: number | undefined
+  /** What the pause stops. @default the call's route on a 429 or 403 that is not global, else the service */
+  pauses?: 'service' | 'route' | undefined
+  /** Milliseconds before this call's next attempt, in place of the backoff. */
+  delay?: number | undefined
   /** Whether `retry` and `staleIfError` apply. */
   retryable?: boolean | undefined
   /** Whether `cooldown` applies. @default true, except for refusals and 401s */
@@ -482,10 +537,24 @@ export interface Account {
 export interface Stats {
   /** Counts flights, not callers. */
   lanes: Record<string, { running: number; queued: number }>
-  /** `pausedFor` is milliseconds. Past 1,024 services, idle ones that were not declared are forgotten. */
-  services: Record<string, { running: number; queued: number; pausedFor: number }>
+  /** There when a `total` is set. */
+  total?: { running: number; queued: number }
+  /** Past 1,024 services, idle ones that were not declared are forgotten. */
+  services: Record<string, ServiceStats>
   traffic: Traffic[]
   cache: { entries: number; bytes: number }
+}
+
+export interface ServiceStats {
+  running: number
+  queued: number
+  /** Milliseconds. */
+  pausedFor: number
+  /** Declared and learned ones. Of several with one name, the one with the least left. `resetIn` is milliseconds. */
+  quotas?: Record<string, { limit?: number; remaining: number; resetIn: number; learned: boolean }>
+  /** Starts a second, while the service is paced because of its throttles. */
+  learnedRate?: number
+  breaker?: 'closed' | 'open' | 'half-open'
 }
 
 /** Totals for one lane at one service. */
@@ -507,6 +576,7 @@ export interface Traffic {
 
 export type ErrorCode =
   | 'ERR_QUEUE_FULL'
+  | 'ERR_SERVICE_DOWN'
   | 'ERR_STALE_ACCOUNT'
   | 'ERR_HTTP'
   | 'ERR_TIMEOUT'
@@ -532,12 +602,25 @@ export declare class HttpError extends CoordinatorError {
   readonly headers: Headers
   /** The body, read by its `Content-Type`; broken JSON is left as text. */
   readonly data: unknown
-  /** What `Retry-After` asked for, in milliseconds. */
+  /** What `retry-after-ms` or `Retry-After` asked for, in milliseconds. */
   readonly retryAfter?: number
 }
 
 /** What held a flight in its queue. */
-export type Blocker = 'lane-slot' | 'lane-rate' | 'service-slot' | 'service-rate' | 'reserve' | 'pause'
+export type Blocker =
+  | 'lane-slot'
+  | 'lane-rate'
+  | 'total-slot'
+  | 'total-rate'
+  | 'service-slot'
+  | 'service-rate'
+  | 'route-slot'
+  | 'route-rate'
+  | 'quota'
+  | 'learned'
+  | 'reserve'
+  | 'pause'
+  | 'breaker'
 
 /** A message on the `node:diagnostics_channel` named `'arkme-coordinator'`. It holds no key, URL, header or scope. */
 export type CoordinatorEvent = {

@@ -20,15 +20,16 @@ import {
   requireText,
   wrongType,
 } from './options/check.js'
-import { readLimits, readOptions } from './options/coordinator.js'
+import { readOptions } from './options/coordinator.js'
+import { readLimits, readOptionalLimits, readServiceLimits } from './options/limits.js'
 import { readScope } from './options/scope.js'
 import { Clock } from './seam/clock.js'
 import { Engine } from './seam/engine.js'
-import type { LimitOptions } from './seam/kinds.js'
+import type { LimitOptions, ServiceLimitOptions } from './seam/kinds.js'
 
 const TEXT_PREFIX = new OptionNames(['startsWith'])
 const INVALIDATE = new OptionNames(['scope'])
-const CONFIGURE = new OptionNames(['lanes', 'services'])
+const CONFIGURE = new OptionNames(['total', 'lanes', 'services'])
 
 /** The public face, documented in index.d.ts. Methods that return a promise reject, and never throw. */
 export class Coordinator implements api.Coordinator {
@@ -132,11 +133,11 @@ export class Coordinator implements api.Coordinator {
       findLane(this.#core, 'a lane to configure', name),
       readLimits(`lanes.${name}`, lane),
     ])
-    const services = entriesOf('services', limits.services).map(([name, service]): [string, LimitOptions] => [
+    const services = entriesOf('services', limits.services).map(([name, service]): [string, ServiceLimitOptions] => [
       requireText('the name of a service', name),
-      readLimits(`services.${name}`, service),
+      readServiceLimits(`services.${name}`, service),
     ])
-    this.#core.engine.configure(lanes, services)
+    this.#core.engine.configure(readOptionalLimits('total', limits.total), lanes, services)
   }
 
   stats(): api.Stats {

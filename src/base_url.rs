@@ -7,6 +7,9 @@ use http::HeaderMap;
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
+/// The headers by which a server tells whose quota a request spends.
+pub const IDENTIFYING_HEADERS: [&str; 2] = ["authorization", "x-api-key"];
+
 /// An origin and whole path segments, without a trailing slash.
 #[derive(Clone, Debug)]
 pub struct BaseUrl(Arc<str>);

@@ -4,7 +4,9 @@ import type { Attempt } from './context.js'
 import type { Scopes } from './scopes.js'
 
 /** What lib/ keeps of a service: the parts that are functions, or that only it needs. */
-export type ServiceHooks = Pick<api.Service, 'decode' | 'classify' | 'fetch' | 'bigIntegers'>
+export interface ServiceHooks extends Pick<api.Service, 'decode' | 'classify' | 'fetch' | 'bigIntegers'> {
+  learn: api.Learn | undefined
+}
 
 /** What all the calls of one coordinator share. */
 export interface Core {

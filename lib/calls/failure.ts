@@ -2,17 +2,19 @@
 
 import type * as api from '../../index.js'
 import { CoordinatorError, HttpError } from '../errors.js'
-import { checkBoolean, checkNumber, kindOf, OptionNames, wrongType } from '../options/check.js'
-import { CauseKind, type FailureFacts } from '../seam/kinds.js'
+import { checkBoolean, checkChoice, checkNumber, kindOf, OptionNames, wrongType } from '../options/check.js'
+import { CauseKind, type FailureFacts, type HookVerdict } from '../seam/kinds.js'
 import { measure } from '../values/measure.js'
 
-const VERDICT = new OptionNames(['pause', 'retryable', 'remember', 'unauthorized'])
+const VERDICT = new OptionNames(['pause', 'retryable', 'remember', 'unauthorized', 'delay', 'pauses'])
+const PAUSED = ['service', 'route']
 /** About what an error and its stack trace take. */
 const ERROR_BYTES = 1_024
 const CAUSES: Record<string, CauseKind | undefined> = {
   ERR_NETWORK: CauseKind.Network,
   ERR_TIMEOUT: CauseKind.Timeout,
   ERR_QUEUE_FULL: CauseKind.QueueFull,
+  ERR_SERVICE_DOWN: CauseKind.ServiceDown,
   ERR_STALE_ACCOUNT: CauseKind.Ended,
   ERR_CLOSED: CauseKind.Ended,
   ERR_BODY_TOO_LARGE: CauseKind.BodyTooLarge,
@@ -38,7 +40,7 @@ function causeOf(error: unknown): CauseKind {
   return error instanceof Error && error.name === 'AbortError' ? CauseKind.Aborted : CauseKind.Other
 }
 
-export function readVerdict(result: unknown): api.Verdict | undefined {
+export function readVerdict(result: unknown): HookVerdict | undefined {
   if (result === undefined || result === null) return undefined
   if (result instanceof Promise) {
     result.catch(() => {})
@@ -46,10 +48,13 @@ export function readVerdict(result: unknown): api.Verdict | undefined {
   }
   VERDICT.check('the result of classify', result)
   const verdict = result as api.Verdict
+  const paused = checkChoice('the pauses that classify gives', verdict.pauses, PAUSED)
   return {
     pause: checkNumber('the pause that classify gives', verdict.pause, 0),
     retryable: checkBoolean('the retryable that classify gives', verdict.retryable),
     remember: checkBoolean('the remember that classify gives', verdict.remember),
     unauthorized: checkBoolean('the unauthorized that classify gives', verdict.unauthorized),
+    delay: checkNumber('the delay that classify gives', verdict.delay, 0),
+    pausesRoute: paused < 0 ? undefined : PAUSED[paused] === 'route',
   }
 }

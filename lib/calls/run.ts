@@ -17,6 +17,7 @@ type Perform = (context: api.Context) => unknown
 export function run<T>(core: Core, options: api.Run<T>, outer?: Attempt): Promise<T> {
   OPTIONS.check('the options of run', options)
   const operation = requireFunction<Perform>('operation', options.operation)
+  if (options.route !== undefined && options.service === undefined) throw new TypeError('route needs a service')
   return core.engine.submit(readCall(core, options, Form.Run, 0, outer, operation), RUN) as Promise<T>
 }
 

@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks'
 import type * as api from '../../index.js'
 import { Call } from '../calls/call.js'
+import { MISTAKE } from '../calls/failure.js'
 import { Flight } from '../calls/flight.js'
 import { CoordinatorError, HttpError } from '../errors.js'
 import { BIG_INTEGERS } from '../options/call.js'
@@ -9,6 +10,7 @@ import { CauseKind, EventKind, type FailureFacts, NONE, SourceKind } from '../se
 import type { Caller, ExchangeEvent, ReplyEvent } from '../seam/terms.js'
 import type { Body } from './body.js'
 import { ChunkSender, chunksOf, unreadableBodyError } from './chunks.js'
+import { readAllowances } from './learn.js'
 import { notify } from './listener.js'
 import { Payload } from './payload.js'
 import { Reply } from './reply.js'
@@ -47,6 +49,7 @@ export class ExchangeCall extends Call {
 /** A flight whose work is an HTTP request. Subclasses take the successes; failures are the same for all. */
 export abstract class Exchange<C extends ExchangeCall> extends Flight {
   readonly #fetch: api.Service['fetch']
+  readonly #learn: api.Learn | undefined
   readonly #bigIntegers: api.Decoded['bigIntegers']
   readonly #upload: Body['upload']
   readonly #original: Body['original']
@@ -61,6 +64,7 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
     const hooks = terms.core.hooksOf(service)
     super(terms.core, terms.label, terms.classify ?? hooks.classify)
     this.#fetch = hooks.fetch
+    this.#learn = hooks.learn
     this.#bigIntegers = terms.http.bigIntegers < 0 ? hooks.bigIntegers : BIG_INTEGERS[terms.http.bigIntegers]
     this.#upload = terms.detail.upload
     if (hooks.fetch !== undefined) this.#original = terms.detail.original
@@ -70,7 +74,7 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
   }
 
   override open(): void {
-    if ((this.classify ?? this.#fetch) !== undefined) this.resource = new AsyncResource('arkme.request')
+    if ((this.classify ?? this.#fetch ?? this.#learn) !== undefined) this.resource = new AsyncResource('arkme.request')
   }
 
   override join(caller: Caller): void {
@@ -98,6 +102,8 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
       case EventKind.Fetch:
         this.#serviceFetch ??= new ServiceFetch(this)
         return void this.#serviceFetch.send(this.resource!, this.#fetch!, event.head, this.#original ?? event.body)
+      case EventKind.CountsWanted:
+        return this.#readCounts(event.status, event.head)
       case EventKind.Sent:
         return this.callers().forEach((caller) => caller.uploadProgress(event.sent, event.total))
       case EventKind.ReplyChunkWanted:
@@ -153,6 +159,17 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
     this.#serviceFetch?.end(reason)
     this.#sending?.chunks.stop()
     this.#serviceFetch = this.#sending = undefined
+  }
+
+  #readCounts(status: number, head: string): void {
+    try {
+      const allowances = this.resource!.runInAsyncScope(readAllowances, undefined, this.#learn!, status, head)
+      this.core.engine.answerCounts(this, allowances)
+    } catch (mistake) {
+      // A throttle must still pause.
+      this.core.engine.answerCounts(this, [])
+      this.fail(mistake, { verdict: MISTAKE })
+    }
   }
 
   /** A redirect or a new connection starts the upload over, under a new number. */

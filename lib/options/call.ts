@@ -16,6 +16,7 @@ import {
   checkPositive,
   checkSignal,
   checkText,
+  entriesOf,
   show,
   wrongType,
 } from './check.js'
@@ -24,6 +25,8 @@ import { readScope } from './scope.js'
 export const CALL_OPTIONS = [
   'lane',
   'service',
+  'route',
+  'cost',
   'scope',
   'priority',
   'retry',
@@ -65,6 +68,8 @@ export function readCall<Detail>(
     lane: lane === undefined ? NONE : findLane(core, 'lane', lane),
     priority: checkChoice('priority', options.priority, PRIORITIES),
     service: checkText('service', options.service),
+    route: checkText('route', options.route),
+    costs: options.cost === undefined ? undefined : readCosts(options.cost),
     scope: readScope(options.scope, core),
     outer,
     enclosure: Enclosure.current(core),
@@ -89,6 +94,10 @@ export function readCall<Detail>(
     isCopied: checkBoolean('copy', options.copy) !== false,
     detail,
   }
+}
+
+function readCosts(cost: Record<string, number | undefined>): [string, number][] {
+  return entriesOf('cost', cost).map(([name, amount]) => [name, checkNumber(`cost['${name}']`, amount, 0)!])
 }
 
 function durationWith(name: string, value: unknown, hasOther: boolean, other: string): number {

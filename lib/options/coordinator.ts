@@ -2,7 +2,7 @@
 
 import type * as api from '../../index.js'
 import type { ServiceHooks } from '../calls/core.js'
-import type { LaneOptions, LimitOptions, NetworkOptions, Options, ServiceOptions } from '../seam/kinds.js'
+import type { LaneOptions, NetworkOptions, Options, ServiceOptions } from '../seam/kinds.js'
 import { BIG_INTEGERS, FORMATS } from './call.js'
 import {
   checkBoolean,
@@ -19,13 +19,22 @@ import {
   wrongType,
 } from './check.js'
 import { headerPairs } from './headers.js'
+import {
+  LIMIT_NAMES,
+  readBreaker,
+  readLimits,
+  readOptionalLimits,
+  readServiceLimits,
+  SERVICE_LIMIT_NAMES,
+} from './limits.js'
 
-const LIMIT_NAMES = ['concurrency', 'startsPerSecond', 'burst', 'maxQueued']
-const LIMITS = new OptionNames(LIMIT_NAMES)
 const LANE = new OptionNames([...LIMIT_NAMES, 'rank', 'yields', 'mutations', 'promotesTo'])
 const DEFAULT_SERVICE_NAMES = [
-  ...LIMIT_NAMES,
+  ...SERVICE_LIMIT_NAMES,
   'reserve',
+  'learn',
+  'defaultPause',
+  'breaker',
   'timeout',
   'retry',
   'as',
@@ -38,7 +47,16 @@ const DEFAULT_SERVICE = new OptionNames(DEFAULT_SERVICE_NAMES)
 const SERVICE = new OptionNames([...DEFAULT_SERVICE_NAMES, 'baseUrl', 'headers'])
 const CACHE = new OptionNames(['maxEntries', 'maxBytes'])
 const NETWORK = new OptionNames(['proxy', 'ca', 'userAgent'])
-const OPTIONS = new OptionNames(['lanes', 'services', 'defaultService', 'cache', 'maxPause', 'network', 'clock'])
+const OPTIONS = new OptionNames([
+  'lanes',
+  'total',
+  'services',
+  'defaultService',
+  'cache',
+  'maxPause',
+  'network',
+  'clock',
+])
 
 /** How the drop-in asks for the rules of the class that it replaces. Its bundle is apart, so the symbol is global. */
 const DROP_IN = Symbol.for('arkme-coordinator.drop-in')
@@ -62,6 +80,7 @@ export function readOptions(options: api.CoordinatorOptions): {
     lanes: entriesOf('lanes', options.lanes).map(([name, lane]) => readLane(name, lane)),
     services: declared.map((service) => service.native),
     defaultService: base.native,
+    total: readOptionalLimits('total', options.total),
     maxEntries: checkCount('cache.maxEntries', cache.maxEntries, 0),
     maxBytes: checkCount('cache.maxBytes', cache.maxBytes, 0),
     maxPause: checkNumber('maxPause', options.maxPause, 0),
@@ -70,16 +89,6 @@ export function readOptions(options: api.CoordinatorOptions): {
     isDropIn: DROP_IN in options,
   }
   return { native, hooksOf: (service) => (service < 0 ? base.hooks : hooks[service]!) }
-}
-
-export function readLimits(path: string, limits: api.Limits, names = LIMITS): LimitOptions {
-  names.check(path, limits)
-  return {
-    concurrency: checkCount(`${path}.concurrency`, limits.concurrency, 1),
-    startsPerSecond: checkPositive(`${path}.startsPerSecond`, limits.startsPerSecond),
-    burst: checkNumber(`${path}.burst`, limits.burst, 1),
-    maxQueued: checkCount(`${path}.maxQueued`, limits.maxQueued, 0),
-  }
 }
 
 function readLane(name: string, lane: api.Lane): LaneOptions {
@@ -97,12 +106,17 @@ function readLane(name: string, lane: api.Lane): LaneOptions {
 /** With no `base` it is the default service, from which the others take what they leave out. */
 function readService(name: string, service: api.Service, base: ReadService | undefined): ReadService {
   const path = base === undefined ? 'defaultService' : `services.${requireText('the name of a service', name)}`
-  const limits = readLimits(path, service, base === undefined ? DEFAULT_SERVICE : SERVICE)
+  const limits = readServiceLimits(path, service, base === undefined ? DEFAULT_SERVICE : SERVICE)
   const baseUrl = checkText(`${path}.baseUrl`, service.baseUrl)
   if (service.headers !== undefined && baseUrl === undefined) {
     throw new TypeError(`${path}.headers needs a baseUrl, which says where they may go`)
   }
+  const { learn } = service
+  if (!['undefined', 'boolean', 'function'].includes(typeof learn)) {
+    throw wrongType(`${path}.learn`, 'true, false or a function', kindOf(learn))
+  }
   const hooks: ServiceHooks = {
+    learn: typeof learn === 'boolean' ? undefined : (learn ?? base?.hooks.learn),
     decode: checkFunction(`${path}.decode`, service.decode) ?? base?.hooks.decode,
     classify: checkFunction(`${path}.classify`, service.classify) ?? base?.hooks.classify,
     fetch: checkFunction(`${path}.fetch`, service.fetch) ?? base?.hooks.fetch,
@@ -114,6 +128,9 @@ function readService(name: string, service: api.Service, base: ReadService | und
     name,
     limits,
     reserve: checkCount(`${path}.reserve`, service.reserve, 0),
+    learns: learn === undefined ? undefined : learn !== false,
+    defaultPause: checkNumber(`${path}.defaultPause`, service.defaultPause, 0),
+    breaker: readBreaker(`${path}.breaker`, service.breaker),
     timeout: checkPositive(`${path}.timeout`, service.timeout),
     retry: checkCount(`${path}.retry`, service.retry, 0),
     format: format < 0 && base !== undefined ? base.native.format : format,
@@ -121,6 +138,7 @@ function readService(name: string, service: api.Service, base: ReadService | und
     headers: service.headers === undefined ? undefined : headerPairs(`${path}.headers`, service.headers),
     hasClassify: hooks.classify !== undefined,
     hasFetch: hooks.fetch !== undefined,
+    hasLearnHook: hooks.learn !== undefined,
   }
   return { native, hooks }
 }

@@ -5,11 +5,13 @@ import { takeBytes } from './events.js'
 import type { Job } from './jobs.js'
 import {
   type FailureFacts,
+  type HookAllowance,
   type LimitOptions,
   type LoginCredentials,
   NONE,
   type Options,
   type ResponseHead,
+  type ServiceLimitOptions,
 } from './kinds.js'
 import { type Prefix, writeCall, writeCommand } from './mailbox.js'
 import { addon } from './native.js'
@@ -88,6 +90,10 @@ export class Engine {
     if (this.#prepareFor(work)) this.#driver.sendPrepared(addon.answerHead, work.id, head)
   }
 
+  answerCounts(work: Work, allowances: HookAllowance[]): void {
+    if (this.#prepareFor(work)) this.#driver.sendPrepared(addon.answerCounts, work.id, allowances)
+  }
+
   answerRedirectWithheld(work: Work): void {
     if (this.#prepareFor(work)) this.#driver.sendPrepared(addon.answerRedirectWithheld, work.id)
   }
@@ -147,8 +153,12 @@ export class Engine {
     this.#driver.sendPrepared(addon.resume)
   }
 
-  configure(lanes: [number, LimitOptions][], services: [string, LimitOptions][]): void {
-    this.#driver.send(addon.configure, lanes, services)
+  configure(
+    total: LimitOptions | undefined,
+    lanes: [number, LimitOptions][],
+    services: [string, ServiceLimitOptions][],
+  ): void {
+    this.#driver.send(addon.configure, total, lanes, services)
   }
 
   endTurn(): void {
@@ -158,7 +168,10 @@ export class Engine {
   stats(): api.Stats {
     const stats: api.Stats = JSON.parse(this.#required(this.#driver.send(addon.stats)))
     // JSON has no Infinity.
-    for (const service of Object.values(stats.services)) service.pausedFor ??= Infinity
+    for (const service of Object.values(stats.services)) {
+      service.pausedFor ??= Infinity
+      for (const quota of Object.values(service.quotas ?? {})) quota.resetIn ??= Infinity
+    }
     return stats
   }
 

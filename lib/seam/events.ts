@@ -41,6 +41,7 @@ export function readEvent(
     case EventKind.NotModified:
       return { kind, head: addon.takeHead(handle), stored: values[numbers[Slot.Value]!] }
     case EventKind.Opened:
+    case EventKind.CountsWanted:
       return { kind, status, head: addon.takeHead(handle) }
     case EventKind.Progress:
       return { kind, received: size, total: optional(Slot.Total) }

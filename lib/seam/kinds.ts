@@ -2,13 +2,17 @@
 
 export { CauseKind, ContentKind, EventKind, Flag, Form, SourceKind } from './addon.js'
 export type {
+  BreakerOptions,
   FailureFacts,
+  HookAllowance,
+  HookVerdict,
   LaneOptions,
   LimitOptions,
   LoginCredentials,
   NetworkOptions,
   Options,
   ResponseHead,
+  ServiceLimitOptions,
   ServiceOptions,
 } from './addon.js'
 

@@ -31,6 +31,10 @@ export function writeCall(terms: CallTerms): void {
     writeKey(writer, 'key', key)
   }
   writeNames(terms.scope ?? (outer?.flightId === NONE ? outer.scope : undefined), terms.service)
+  if (terms.route !== undefined) writer.writeUtf8(terms.route)
+  numbers[Slot.RouteEnd] = writer.end
+  terms.costs?.forEach(writeCost)
+  numbers[Slot.CostsEnd] = writer.end
   if (invalidates !== undefined) writeInvalidates(writer, invalidates)
   assertNoInputSince(count)
   outer?.assertWanted()
@@ -58,6 +62,17 @@ export function writeCall(terms: CallTerms): void {
     numbers[Slot.BatchSize] = batch.maxSize
     numbers[Slot.BatchWindow] = batch.window
   }
+}
+
+const amount = new Float64Array(1)
+const amountBytes = new Uint8Array(amount.buffer)
+
+function writeCost([name, cost]: readonly [string, number]): void {
+  const start = writer.beginItem()
+  amount[0] = cost
+  writer.writeBytes(amountBytes)
+  writer.writeUtf8(name)
+  writer.endItem(start)
 }
 
 export function writeCommand(scope: ScopeChoice, service?: string, prefix?: Prefix): void {

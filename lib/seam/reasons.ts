@@ -22,6 +22,10 @@ export class Reasons {
         return new CoordinatorError('ERR_QUEUE_FULL', takeText(), { sent })
       case ReasonKind.KeyedMutation:
         return new TypeError(takeText())
+      case ReasonKind.TooDear:
+        return new RangeError(takeText())
+      case ReasonKind.ServiceDown:
+        return new CoordinatorError('ERR_SERVICE_DOWN', 'the service keeps failing, so its breaker is open', { sent })
       case ReasonKind.StaleAccount:
         return (this.#stale[+sent] ??= staleAccountError(sent))
       case ReasonKind.Closed:

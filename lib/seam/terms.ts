@@ -28,6 +28,9 @@ export interface CallTerms {
   readonly lane: number
   readonly priority: number
   readonly service: string | undefined
+  readonly route: string | undefined
+  /** By the names of quotas. */
+  readonly costs: readonly (readonly [string, number])[] | undefined
   readonly scope: ScopeChoice
   readonly outer: Outer | undefined
   /** The operation or hook in which it is made. */
@@ -127,7 +130,7 @@ export interface ReplyEvent {
 export type ExchangeEvent =
   | ReplyEvent
   | { kind: EventKind.NotModified; head: string; stored: unknown }
-  | { kind: EventKind.Opened; status: number; head: string }
+  | { kind: EventKind.Opened | EventKind.CountsWanted; status: number; head: string }
   | { kind: EventKind.Readable | EventKind.ReplyChunkWanted | EventKind.NodeRootsWanted }
   | { kind: EventKind.Progress; received: number; total: number | undefined }
   | { kind: EventKind.Sent; sent: number; total: number | undefined }

@@ -24,6 +24,13 @@ i { background: var(--colour) }
 .lane-rate { --colour: #e8862e }
 .service-slot { --colour: #86d3ee }
 .service-rate { --colour: #1a9c8c }
+.total-slot { --colour: #c9a27e }
+.total-rate { --colour: #7d4e24 }
+.route-slot { --colour: #f6b3d0 }
+.route-rate { --colour: #d6408f }
+.quota { --colour: #5b3fb5 }
+.learned { --colour: #8a8a12 }
+.breaker { --colour: #7a1620 }
 .reserve { --colour: #9bcf6b }
 .pause { --colour: #b66ad6 }
 .cut { --colour: #1c2430; --thickness: 1 }

@@ -10,6 +10,13 @@ export const ACTIVITIES: Record<Activity, string> = {
   'lane-rate': 'lane rate',
   'service-slot': 'service slot',
   'service-rate': 'service rate',
+  'total-slot': 'total slot',
+  'total-rate': 'total rate',
+  'route-slot': 'route slot',
+  'route-rate': 'route rate',
+  quota: 'quota',
+  learned: 'learned limit',
+  breaker: 'breaker',
   reserve: 'reserve',
   pause: 'pause',
 }

@@ -24,6 +24,16 @@ export class ByteWriter {
     return this.bytes.slice(start, this.end)
   }
 
+  /** Leaves room for the length of what follows, which {@link endItem} fills in. */
+  beginItem(): number {
+    this.reserve(4)
+    return this.end
+  }
+
+  endItem(start: number): void {
+    for (let index = 0; index < 4; index++) this.bytes[start - 4 + index] = (this.end - start) >> (8 * index)
+  }
+
   writeByte(byte: number): void {
     this.reserve(1)[this.end - 1] = byte
   }

@@ -40,11 +40,9 @@ export function writeTextPrefix(out: ByteWriter, text: string): void {
 export function writeInvalidates(out: ByteWriter, keys: unknown): void {
   if (!Array.isArray(keys)) throw new TypeError(`invalidates must be an array of keys; got ${kindOf(keys)}`)
   for (const key of keys) {
-    const start = out.end
-    out.reserve(4)
+    const start = out.beginItem()
     writeKey(out, 'a key in invalidates', key)
-    const length = out.end - start - 4
-    for (let index = 0; index < 4; index++) out.bytes[start + index] = length >> (8 * index)
+    out.endItem(start)
   }
 }
 

@@ -3,8 +3,8 @@
 use napi_derive::napi;
 
 use super::coordinator::{Coordinator, with};
-use super::wire::layout::{ActionKind, ReasonKind, Slot, SourceKind};
-use crate::engine::{Action, Full, Id, Reason, Source, Start, Time};
+use super::wire::layout::{ActionKind, Slot, SourceKind};
+use crate::engine::{Action, Id, Source, Start, Time};
 use crate::http::Launch;
 
 /// For when the actions filled the mailbox, so that there may be more.
@@ -91,46 +91,6 @@ impl Coordinator {
                 (ActionKind::Observe, [flight.map_or(u32::MAX, number), 0, 0])
             }
         })
-    }
-
-    /// Gives the reason's kind and its value, and leaves any message that it needs in the outbox.
-    pub(super) fn post_reason(&mut self, reason: Reason) -> (u32, u32) {
-        let (kind, message) = match reason {
-            Reason::Error(value) => return (ReasonKind::Value as u32, value.0),
-            Reason::QueueFull(full) => (ReasonKind::QueueFull, Some(self.describe_full(full))),
-            Reason::KeyedMutation(lane) => {
-                let lane = lane.map(|lane| format!("on the lane '{}'", self.engine.admission().lane(lane).name));
-                let place = lane.as_deref().unwrap_or("with PUT, PATCH or DELETE");
-                (
-                    ReasonKind::KeyedMutation,
-                    Some(format!("key is not allowed {place}: a mutation is never shared or cached")),
-                )
-            }
-            Reason::AlreadyAborted => (ReasonKind::AlreadyAborted, None),
-            Reason::StaleAccount => (ReasonKind::StaleAccount, None),
-            Reason::Closed => (ReasonKind::Closed, None),
-            Reason::RefreshOverdue => (ReasonKind::RefreshOverdue, None),
-            Reason::Cycle => (ReasonKind::Cycle, None),
-        };
-        self.outbox.texts.extend(message);
-        (kind as u32, 0)
-    }
-
-    fn describe_full(&self, full: Full) -> String {
-        let admission = self.engine.admission();
-        let (kind, name, budget, is_named_in_options) = match full {
-            Full::Lane(lane) => ("lane", &*admission.lane(lane).name, admission.lane(lane).budget, true),
-            Full::Service(id) => {
-                let service = &admission.services()[id];
-                ("service", service.name.as_deref().unwrap_or_default(), service.budget, service.is_pinned)
-            }
-            Full::Loan => unreachable!("a loan has no queue"),
-        };
-        let option = if is_named_in_options { format!("{kind}s['{name}']") } else { "defaultService".into() };
-        let room = admission.budget(budget).limits().max_queued;
-        format!(
-            "the queue of {kind} '{name}' is full; ask for less at once, or raise {option}.maxQueued, which is {room}"
-        )
     }
 }
 

@@ -13,9 +13,11 @@ use super::actions::number;
 use super::coordinator::{Coordinator, drive, input};
 use super::wire::layout::{Flag, Form, OutcomeKind, Slot};
 use super::wire::mailbox::Mailbox;
-use crate::engine::{Batch, Command, Engine, Generation, Id, LaneId, Method, Outcome, Priority, ScopeChoice, Sharing};
+use crate::engine::{
+    Address, Batch, Command, Engine, Generation, Id, LaneId, Method, Outcome, Priority, ScopeChoice, Sharing,
+};
 use crate::engine::{Source, Span, Submission, Success, Time, ValueId, Work};
-use crate::http::{BadRequest, Body, CacheMode, Download, Fetch, Format, Redirect, Request, Sink, Target};
+use crate::http::{BadRequest, Body, CacheMode, Download, Fetch, Format, Notices, Redirect, Request, Sink, Target};
 use crate::http::{fingerprint, parse_headers, parse_method};
 
 /// In the order of [`Form`].
@@ -96,11 +98,13 @@ pub fn submit_http(
             timeout: Duration::MAX,
             shows_progress: mailbox.has(Flag::Progress),
             shows_upload_progress: mailbox.has(Flag::UploadProgress),
+            notices: if service.has_learn_hook { Notices::ForHost } else { Notices::Telling },
             host_fetch: service.host_fetch.clone(),
             awaited_pool: Default::default(),
         };
 
         submission.service.get_or_insert(service.name_for(&request.url).as_bytes());
+        submission.address = Address { credentials: request.spender(), path: request.path_digest() };
         submission.method = method_of(&request);
         let variant = submission.sharing.and_then(|_| variant_of(mailbox, &request, format, to.as_deref()));
         submission.sharing.iter_mut().for_each(|sharing| sharing.variant = variant.as_deref());
@@ -108,6 +112,11 @@ pub fn submit_http(
         match outcome {
             Outcome::Leading { flight, .. } | Outcome::Answered { renewal: Some(flight), .. } => {
                 let policy = &engine.flights()[flight].policy;
+                // A quota counts a start from when its reply begins.
+                let has_quotas = !engine.admission().services()[engine.flights()[flight].service].quotas.is_empty();
+                if has_quotas && request.notices == Notices::Telling {
+                    request.notices = Notices::All;
+                }
                 request.timeout = Duration::from_micros(policy.timeout.0);
                 if let Sink::Fetch(fetch) = &mut request.sink {
                     fetch.judges_failures = policy.retries > 0 || policy.is_classified;
@@ -140,6 +149,9 @@ fn read_submission<'a>(mailbox: &'a Mailbox, engine: &Engine) -> Submission<'a> 
         work: WORK[form as usize],
         lane: mailbox.index(Slot::Lane).map(LaneId),
         service: mailbox.service(),
+        route: mailbox.route(),
+        costs: mailbox.costs(),
+        address: Address::default(),
         scope: read_scope(mailbox),
         outer: flight_in(Slot::Outer),
         encloser: flight_in(Slot::Encloser),

@@ -5,7 +5,7 @@ use napi_derive::napi;
 
 use super::calls::read_scope;
 use super::coordinator::{Coordinator, drive, with};
-use super::options::LimitOptions;
+use super::options::{LimitOptions, ServiceLimitOptions};
 use super::wire::mailbox::Mailbox;
 use crate::engine::{Command, Credentials, Generation, LaneId, ScopeChoice, Span, ValueId};
 use crate::http::parse_headers;
@@ -50,8 +50,14 @@ pub fn resume(handle: u32) -> Option<()> {
 
 /// All at once, so that nothing starts under half of the new limits.
 #[napi(catch_unwind)]
-pub fn configure(handle: u32, lanes: Vec<(u32, LimitOptions)>, services: Vec<(String, LimitOptions)>) -> Option<()> {
+pub fn configure(
+    handle: u32,
+    total: Option<LimitOptions>,
+    lanes: Vec<(u32, LimitOptions)>,
+    services: Vec<(String, ServiceLimitOptions)>,
+) -> Option<()> {
     drive(handle, |Coordinator { engine, .. }, now| {
+        total.into_iter().for_each(|limits| engine.command(now, Command::ConfigureTotal(limits.patch())));
         for (lane, limits) in lanes {
             engine.command(now, Command::ConfigureLane(LaneId(lane), limits.patch()));
         }

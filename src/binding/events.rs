@@ -1,15 +1,14 @@
 //! Brings the events of exchanges to lib/, a batch at a time, and takes lib/'s answers back.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use napi::bindgen_prelude::{ArrayBuffer, BufferSlice, Either3, Uint8ArraySlice};
 use napi::{Env, JsString, Result};
 use napi_derive::napi;
 
 use super::coordinator::{Coordinator, drive, input, with};
+use super::notices::span_of;
 use super::wire::layout::{ContentKind, EventKind, FailureKind, Slot};
-use crate::engine::{Report, Span, Time};
+use crate::engine::{Report, Time};
 use crate::http::{self, Answer, Content, ErrorKind, Event, Head, HostHead, Question, Text};
 
 /// Opens a batch with all that has been reported. The slots that it frees are given out when `tick` closes it.
@@ -122,12 +121,8 @@ fn answer(handle: u32, flight: u32, answer: Answer) -> Option<()> {
     drive(handle, |coordinator, _| coordinator.exchanges.answer(flight as usize, answer))
 }
 
-fn span_of(duration: Duration) -> Span {
-    Span(duration.as_micros().try_into().unwrap_or(u64::MAX))
-}
-
 impl Coordinator {
-    fn report(&mut self, now: Time, flight: usize, report: Report) {
+    pub(super) fn report(&mut self, now: Time, flight: usize, report: Report) {
         self.engine.report(now, self.flight(flight as u32), report);
     }
 
@@ -135,8 +130,9 @@ impl Coordinator {
     fn post_event(&mut self, now: Time, flight: usize, event: Event) -> Option<EventKind> {
         self.bridge.mailbox.set(Slot::Flight, flight as u32);
         Some(match event {
-            Event::Status { status, retry_after } => {
-                self.report(now, flight, Report::Status { status, retry_after: retry_after.map(span_of) });
+            Event::Notice(notice) => self.post_notice(now, flight, notice)?,
+            Event::Failing => {
+                self.report(now, flight, Report::Failing);
                 return None;
             }
             Event::Reply { head, content, size, bytes } => {
@@ -153,8 +149,8 @@ impl Coordinator {
                 EventKind::NotModified
             }
             Event::Opened { head, .. } => {
+                self.report(now, flight, Report::Opened { status: head.status });
                 self.post_head(head);
-                self.report(now, flight, Report::Opened);
                 EventKind::Opened
             }
             Event::Readable => EventKind::Readable,

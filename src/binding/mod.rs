@@ -12,8 +12,10 @@ pub mod bridge;
 pub mod calls;
 pub mod commands;
 pub mod events;
-pub mod options;
-pub mod reports;
+pub mod notices;
+mod options;
+pub mod reasons;
+mod reports;
 
 use napi::Status;
 

@@ -12,7 +12,7 @@ use super::calls::format_at;
 use super::clock::Clock;
 use super::coordinator::{Coordinator, Registration};
 use crate::base_url::BoundHeaders;
-use crate::engine::config::{Config, LimitsPatch, ServiceConfig};
+use crate::engine::config::{BreakerConfig, Config, Limits, LimitsPatch, QuotaLimit, ServiceConfig, ServicePatch};
 use crate::engine::{Engine, Span};
 use crate::http::{
     BadRequest, Format, Network, Proxy, Service, Services, parse_base_url, parse_certificates, parse_headers,
@@ -30,6 +30,27 @@ pub struct LimitOptions {
 }
 
 #[napi(object, object_to_js = false)]
+pub struct QuotaOptions {
+    pub limit: f64,
+    pub per: f64,
+}
+
+#[napi(object, object_to_js = false)]
+pub struct ServiceLimitOptions {
+    pub own: LimitOptions,
+    pub routes: Vec<(String, LimitOptions)>,
+    pub default_route: Option<LimitOptions>,
+    pub quotas: Vec<(String, QuotaOptions)>,
+}
+
+#[napi(object, object_to_js = false)]
+pub struct BreakerOptions {
+    pub is_on: bool,
+    pub failures: Option<f64>,
+    pub open_for: Option<f64>,
+}
+
+#[napi(object, object_to_js = false)]
 pub struct LaneOptions {
     pub name: String,
     pub limits: LimitOptions,
@@ -43,8 +64,11 @@ pub struct LaneOptions {
 pub struct ServiceOptions {
     /// Empty for the default service.
     pub name: String,
-    pub limits: LimitOptions,
+    pub limits: ServiceLimitOptions,
     pub reserve: Option<f64>,
+    pub learns: Option<bool>,
+    pub default_pause: Option<f64>,
+    pub breaker: Option<BreakerOptions>,
     pub timeout: Option<f64>,
     pub retry: Option<f64>,
     /// As in `Slot::Format`.
@@ -54,6 +78,7 @@ pub struct ServiceOptions {
     pub headers: Option<Vec<String>>,
     pub has_classify: bool,
     pub has_fetch: bool,
+    pub has_learn_hook: bool,
 }
 
 #[napi(object, object_to_js = false)]
@@ -69,6 +94,7 @@ pub struct Options {
     pub lanes: Vec<LaneOptions>,
     pub services: Vec<ServiceOptions>,
     pub default_service: ServiceOptions,
+    pub total: Option<LimitOptions>,
     pub max_entries: Option<f64>,
     pub max_bytes: Option<f64>,
     pub max_pause: Option<f64>,
@@ -116,9 +142,34 @@ impl LimitOptions {
     }
 }
 
+impl ServiceLimitOptions {
+    pub(super) fn patch(&self) -> ServicePatch {
+        let quota = |given: &QuotaOptions| QuotaLimit { limit: given.limit as u64, per: Span::from_millis(given.per) };
+        ServicePatch {
+            limits: self.own.patch(),
+            routes: self.routes.iter().map(|(name, limits)| (name.clone(), limits.patch())).collect(),
+            default_route: self.default_route.as_ref().map(LimitOptions::patch),
+            quotas: self.quotas.iter().map(|(name, given)| (name.clone(), quota(given))).collect(),
+        }
+    }
+}
+
+impl BreakerOptions {
+    fn over(&self, inherited: Option<BreakerConfig>) -> Option<BreakerConfig> {
+        let BreakerConfig { failures, open_for } = inherited.unwrap_or_default();
+        self.is_on.then(|| BreakerConfig {
+            failures: self.failures.map_or(failures, |failures| failures as u32),
+            open_for: self.open_for.map_or(open_for, Span::from_millis),
+        })
+    }
+}
+
 impl ServiceOptions {
     fn over(&self, mut config: ServiceConfig) -> ServiceConfig {
-        config.limits.patch(self.limits.patch());
+        config.patch(&self.limits.patch());
+        config.learns = self.learns.unwrap_or(config.learns);
+        config.default_pause = self.default_pause.map_or(config.default_pause, Span::from_millis);
+        config.breaker = self.breaker.as_ref().map_or(config.breaker, |breaker| breaker.over(config.breaker));
         config.reserve = count(self.reserve).unwrap_or(config.reserve);
         config.timeout = self.timeout.map(Span::from_millis).or(config.timeout);
         config.retries = self.retry.map_or(config.retries, |retry| retry as u32);
@@ -144,18 +195,27 @@ fn read_config(options: &Options) -> Result<Config> {
     config.default_service = options.default_service.over(config.default_service);
     config.services =
         options.services.iter().map(|given| (given.name.clone(), given.over(config.new_service()))).collect();
+    options.total.iter().for_each(|total| config.total.insert(Limits::NONE).patch(total.patch()));
     config.cache.max_entries = count(options.max_entries).unwrap_or(config.cache.max_entries);
     config.cache.max_bytes = count(options.max_bytes).unwrap_or(config.cache.max_bytes);
     config.max_pause = options.max_pause.map_or(config.max_pause, Span::from_millis);
     Ok(config)
 }
 
-fn read_service(ServiceOptions { name, base_url, headers, format, has_fetch, .. }: ServiceOptions) -> Result<Service> {
+fn read_service(options: ServiceOptions) -> Result<Service> {
+    let ServiceOptions { name, base_url, headers, format, has_fetch, has_learn_hook, .. } = options;
     let base = base_url.map(|url| parse_base_url(&format!("services.{name}.baseUrl"), &url)).transpose()?;
     let headers = headers.map(|pairs| parse_headers(&format!("services.{name}.headers"), &pairs)).transpose()?;
     let headers = headers.map(|headers| Arc::new(BoundHeaders { bases: base.iter().cloned().collect(), headers }));
     let host_fetch = has_fetch.then(Default::default);
-    Ok(Service { name, base, headers, format: format_at(format).unwrap_or(Format::ByContentType), host_fetch })
+    Ok(Service {
+        name,
+        base,
+        headers,
+        format: format_at(format).unwrap_or(Format::ByContentType),
+        has_learn_hook,
+        host_fetch,
+    })
 }
 
 fn read_network(options: NetworkOptions) -> Result<Network> {

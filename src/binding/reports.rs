@@ -34,6 +34,8 @@ pub struct HookVerdict {
     pub retryable: Option<bool>,
     pub remember: Option<bool>,
     pub unauthorized: Option<bool>,
+    pub delay: Option<f64>,
+    pub pauses_route: Option<bool>,
 }
 
 #[napi(object, object_to_js = false)]
@@ -51,12 +53,16 @@ pub fn fail(handle: u32, flight: u32, error: u32, facts: FailureFacts) -> Option
     report(handle, flight, |Coordinator { exchanges, .. }| {
         let has_gained_ground = exchanges.has_gained_ground(flight as usize);
         let end = exchanges.end_attempt(flight as usize);
-        let verdict = facts.verdict.as_ref().map(|&HookVerdict { pause, retryable, remember, unauthorized }| Verdict {
-            pause: pause.map(Span::from_millis),
-            retryable,
-            remember,
-            unauthorized,
-        });
+        let verdict = facts.verdict.as_ref().map(
+            |&HookVerdict { pause, retryable, remember, unauthorized, delay, pauses_route }| Verdict {
+                pause: pause.map(Span::from_millis),
+                retryable,
+                remember,
+                unauthorized,
+                delay: delay.map(Span::from_millis),
+                pauses_route,
+            },
+        );
         Report::Failed(Failure {
             error: ValueId(error),
             bytes: facts.bytes as usize,
@@ -81,6 +87,7 @@ fn cause_of(facts: &FailureFacts, end: &AttemptEnd) -> Cause {
         CauseKind::Network => Cause::Network,
         CauseKind::Timeout => Cause::Timeout,
         CauseKind::QueueFull => Cause::QueueFull,
+        CauseKind::ServiceDown => Cause::ServiceDown,
         CauseKind::Ended => Cause::Ended,
         CauseKind::Aborted => Cause::Aborted,
         CauseKind::BodyTooLarge => Cause::BodyTooLarge,

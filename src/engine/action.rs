@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::admission::Full;
 use super::report::Observation;
 use super::scopes::Generation;
-use super::table::{CallId, FlightId, LaneId};
+use super::table::{BudgetId, CallId, FlightId, LaneId};
 use super::value::{Value, ValueId};
 use crate::base_url::BoundHeaders;
 
@@ -15,6 +15,10 @@ pub enum Reason {
     /// An error or an abort reason that the host holds.
     Error(ValueId),
     QueueFull(Full),
+    /// The call costs more than this quota's limit.
+    TooDear(BudgetId),
+    /// The service's breaker is open.
+    ServiceDown,
     StaleAccount,
     Closed,
     /// The call's signal had aborted before it was made.

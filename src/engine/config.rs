@@ -1,5 +1,7 @@
 //! What a host can configure, and the defaults that its settings patch.
 
+use std::collections::BTreeMap;
+
 use super::table::LaneId;
 use super::time::Span;
 
@@ -78,11 +80,41 @@ impl LaneConfig {
     }
 }
 
+/// Slots and tokens of the total that lanes which yield must leave free.
+pub(super) const TOTAL_RESERVE: usize = 1;
+
+/// At most `limit` in any span of `per`.
 #[derive(Clone, Copy, Debug)]
+pub struct QuotaLimit {
+    pub limit: u64,
+    pub per: Span,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct BreakerConfig {
+    /// In a row.
+    pub failures: u32,
+    pub open_for: Span,
+}
+
+impl Default for BreakerConfig {
+    fn default() -> Self {
+        Self { failures: 5, open_for: Span::millis(5_000) }
+    }
+}
+
+#[derive(Clone, Debug)]
 pub struct ServiceConfig {
     pub limits: Limits,
     /// Slots and tokens that lanes which yield must leave free.
     pub reserve: usize,
+    pub routes: BTreeMap<Box<[u8]>, Limits>,
+    pub default_route: Limits,
+    pub quotas: BTreeMap<String, QuotaLimit>,
+    pub learns: bool,
+    /// For a throttle that does not say how long.
+    pub default_pause: Span,
+    pub breaker: Option<BreakerConfig>,
     /// For its calls that name none.
     pub timeout: Option<Span>,
     pub retries: u32,
@@ -90,8 +122,45 @@ pub struct ServiceConfig {
     pub is_classified: bool,
 }
 
+/// What can change in a service at any time.
+#[derive(Clone, Debug, Default)]
+pub struct ServicePatch {
+    pub limits: LimitsPatch,
+    pub routes: Vec<(String, LimitsPatch)>,
+    pub default_route: Option<LimitsPatch>,
+    pub quotas: Vec<(String, QuotaLimit)>,
+}
+
 impl ServiceConfig {
-    pub const NONE: Self = Self { limits: Limits::NONE, reserve: 0, timeout: None, retries: 0, is_classified: false };
+    /// With no limits, and learning none.
+    pub fn none() -> Self {
+        Self {
+            limits: Limits::NONE,
+            reserve: 0,
+            routes: BTreeMap::new(),
+            default_route: Limits::NONE,
+            quotas: BTreeMap::new(),
+            learns: false,
+            default_pause: Span::millis(5_000),
+            breaker: None,
+            timeout: None,
+            retries: 0,
+            is_classified: false,
+        }
+    }
+
+    pub fn patch(&mut self, patch: &ServicePatch) {
+        self.limits.patch(patch.limits);
+        for (name, limits) in &patch.routes {
+            self.routes.entry(name.as_bytes().into()).or_insert(Limits::NONE).patch(*limits);
+        }
+        self.default_route.patch(patch.default_route.unwrap_or_default());
+        self.quotas.extend(patch.quotas.iter().cloned());
+    }
+
+    pub fn route(&self, name: &[u8]) -> Limits {
+        *self.routes.get(name).unwrap_or(&self.default_route)
+    }
 }
 
 /// Where the drop-in keeps to the class that it replaces, and so differs from `Coordinator`.
@@ -119,6 +188,7 @@ pub struct Config {
     pub lanes: Vec<LaneConfig>,
     pub services: Vec<(String, ServiceConfig)>,
     pub default_service: ServiceConfig,
+    pub total: Option<Limits>,
     pub cache: Bounds,
     pub max_pause: Span,
     pub rules: Rules,
@@ -151,8 +221,10 @@ impl Default for Config {
             default_service: ServiceConfig {
                 limits: Limits::new(6, 8.0, 12.0, 512),
                 reserve: 1,
-                ..ServiceConfig::NONE
+                learns: true,
+                ..ServiceConfig::none()
             },
+            total: None,
             cache: Bounds { max_entries: 10_000, max_bytes: 64 << 20 },
             max_pause: Span::millis(60_000),
             rules: Rules::Coordinator,
@@ -161,9 +233,10 @@ impl Default for Config {
 }
 
 impl Config {
-    /// The class keeps no reserve, takes keys on writes, pauses without bound and never lowers a burst.
+    /// The class keeps no reserve, takes keys on writes, pauses without bound, learns nothing and never lowers a burst.
     pub fn for_drop_in() -> Self {
         let mut config = Self { max_pause: Span::FOREVER, rules: Rules::DropIn, ..Self::default() };
+        config.default_service.learns = false;
         config.lanes.iter_mut().for_each(|lane| (lane.yields, lane.mutations) = (false, false));
         let lanes = config.lanes.iter_mut().map(|lane| &mut lane.limits);
         lanes.chain([&mut config.default_service.limits]).for_each(|limits| limits.burst = Burst::Own(limits.burst()));
@@ -172,9 +245,11 @@ impl Config {
 
     /// What a service starts from.
     pub fn new_service(&self) -> ServiceConfig {
-        let mut service = self.default_service;
-        if let (Burst::Own(burst), Rules::Coordinator) = (service.limits.burst, self.rules) {
-            service.limits.burst = Burst::Inherited(burst);
+        let mut service = self.default_service.clone();
+        for limits in service.routes.values_mut().chain([&mut service.limits, &mut service.default_route]) {
+            if let (Burst::Own(burst), Rules::Coordinator) = (limits.burst, self.rules) {
+                limits.burst = Burst::Inherited(burst);
+            }
         }
         service
     }

@@ -3,9 +3,9 @@
 use http::HeaderMap;
 
 use super::action::{Reason, Source};
-use super::admission::Priority;
+use super::admission::{Address, Allowance, Cost, Priority};
 use super::cache::{Prefix, Retention};
-use super::config::LimitsPatch;
+use super::config::{LimitsPatch, ServicePatch};
 use super::flights::{Batch, Work};
 use super::scopes::{Generation, ScopeChoice};
 use super::table::{CallId, FlightId, LaneId};
@@ -18,6 +18,10 @@ pub struct Submission<'a> {
     pub work: Work,
     pub lane: Option<LaneId>,
     pub service: Option<&'a [u8]>,
+    pub route: Option<&'a [u8]>,
+    pub costs: Vec<Cost>,
+    /// For HTTP.
+    pub address: Address,
     pub scope: ScopeChoice<'a>,
     /// The running flight through whose context the call is made.
     pub outer: Option<FlightId>,
@@ -99,18 +103,19 @@ pub enum Outcome {
 
 /// How a flight's attempt is going, or how it went.
 pub enum Report {
-    /// The reply's status is outside 200–299, and its body is still to come. The host bounds the wait for that, so
-    /// that a timeout cannot replace the status.
-    Status {
-        status: u16,
-        retry_after: Option<Span>,
-    },
+    /// The reply has begun. The host may leave this out for a success that has no counts.
+    Head(Head),
+    /// The reply is a failure, and its body is still to come. The host bounds the wait for that, so that a timeout
+    /// cannot replace the status.
+    Failing,
     /// A transfer has moved on, and gets its whole timeout again.
     Progressed,
     /// A download has arrived, and only the disk is still at work.
     Saving,
     /// A stream's caller resumes now to read the reply.
-    Opened,
+    Opened {
+        status: u16,
+    },
     /// The stream's reader has come, and either took some bytes or waits for some.
     Read {
         is_waiting: bool,
@@ -124,6 +129,14 @@ pub enum Report {
     Failed(Failure),
     /// An operation that was told to stop has ended.
     Ended,
+}
+
+pub struct Head {
+    pub status: u16,
+    pub retry_after: Option<Span>,
+    /// Whether it says that a throttle is not for one route.
+    pub is_global: bool,
+    pub allowances: Vec<Allowance>,
 }
 
 pub struct Success {
@@ -164,6 +177,7 @@ pub enum Cause {
     /// An inner call's timeout.
     Timeout,
     QueueFull,
+    ServiceDown,
     /// The end of an inner call's scope or coordinator.
     Ended,
     Aborted,
@@ -178,6 +192,10 @@ pub struct Verdict {
     pub retryable: Option<bool>,
     pub remember: Option<bool>,
     pub unauthorized: Option<bool>,
+    /// In place of the backoff.
+    pub delay: Option<Span>,
+    /// Whether only the route pauses.
+    pub pauses_route: Option<bool>,
 }
 
 /// What a host does to its coordinator as a whole.
@@ -203,7 +221,8 @@ pub enum Command<'a> {
         service: Option<&'a [u8]>,
     },
     ConfigureLane(LaneId, LimitsPatch),
-    ConfigureService(&'a [u8], LimitsPatch),
+    ConfigureService(&'a [u8], ServicePatch),
+    ConfigureTotal(LimitsPatch),
     /// Does nothing once the generation has ended.
     UpdateCredentials(Generation, HeaderMap),
     /// [`ScopeChoice::Inherited`] is a logout.

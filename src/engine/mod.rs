@@ -25,17 +25,17 @@ use std::collections::VecDeque;
 
 pub use self::action::{Action, Reason, Source, Start};
 use self::admission::Admission;
-pub use self::admission::{Full, Priority};
+pub use self::admission::{Address, Allowance, Cost, Full, Priority};
 use self::cache::Cache;
 use self::config::{Config, ConfigError, Rules};
 pub use self::flights::{Batch, Work};
 use self::flights::{Flights, Gatherings};
-pub use self::input::{Cause, Command, Failure, Method, Outcome, Report, Sharing, Submission, Success, Verdict};
+pub use self::input::{Cause, Command, Failure, Head, Method, Outcome, Report, Sharing, Submission, Success, Verdict};
 use self::life::HeldUp;
 use self::report::{Reports, Stats};
 use self::scopes::Scopes;
 pub use self::scopes::{Credentials, Generation, ScopeChoice};
-pub use self::table::{CallId, FlightId, Id, LaneId};
+pub use self::table::{BudgetId, CallId, FlightId, Id, LaneId, ServiceId};
 pub use self::time::{Span, Time};
 pub use self::value::ValueId;
 use self::value::Values;
@@ -93,11 +93,9 @@ impl Engine {
     #[inline]
     fn input<T>(&mut self, now: Time, step: impl FnOnce(&mut Self) -> T) -> T {
         let output = step(self);
-        if !self.leaving.is_empty() {
+        while !(self.leaving.is_empty() && self.held_up.is_empty()) {
             self.dismiss_leavers(now);
-        }
-        while let Some(held_up) = self.held_up.pop() {
-            self.serve_stale(now, held_up);
+            self.held_up.pop().into_iter().for_each(|held_up| self.relieve_waiters(now, held_up));
         }
         output
     }
@@ -130,6 +128,7 @@ impl Engine {
     pub fn login(&mut self, now: Time, name: &[u8], credentials: Option<Credentials>) -> Generation {
         self.command(now, Command::EndScope(ScopeChoice::Inherited));
         let scope = self.scopes.named(name, |scope| self.cache.has_any_in(scope));
+        self.admission.forget_counts(scope);
         self.scopes.sign_in(scope, credentials)
     }
 
@@ -144,7 +143,10 @@ impl Engine {
             Command::Pause { service, duration } => engine.pause(now, service, duration),
             Command::Resume { service } => engine.resume(now, service),
             Command::ConfigureLane(lane, patch) => engine.admission.configure_lane(now, lane, patch),
-            Command::ConfigureService(name, patch) => engine.admission.configure_service(now, name, patch),
+            Command::ConfigureService(name, patch) => {
+                engine.reconfigure(now, |it| it.configure_service(now, name, &patch))
+            }
+            Command::ConfigureTotal(patch) => engine.reconfigure(now, |it| it.configure_total(now, patch)),
             Command::UpdateCredentials(account, headers) => engine.update_credentials(account, headers),
             Command::EndScope(choice) => engine.end_scope(now, choice),
             Command::EndTurn => engine.end_turn(now),

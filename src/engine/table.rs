@@ -13,9 +13,14 @@ use slab::Slab;
 const ROWS_KEPT: usize = 16_384;
 
 pub trait Id: Copy + Ord {
+    /// The ends of a range that holds every id.
+    const FIRST: Self;
+    const LAST: Self;
+
     fn new(index: u32, generation: NonZeroU32) -> Self;
     /// Small and dense, and used again once the row is removed.
     fn index(self) -> usize;
+    fn to_bytes(self) -> [u8; 8];
 }
 
 macro_rules! ids {
@@ -24,6 +29,9 @@ macro_rules! ids {
         pub struct $name(u32, NonZeroU32);
 
         impl Id for $name {
+            const FIRST: Self = Self(0, NonZeroU32::MIN);
+            const LAST: Self = Self(u32::MAX, NonZeroU32::MAX);
+
             fn new(index: u32, generation: NonZeroU32) -> Self {
                 Self(index, generation)
             }
@@ -31,17 +39,15 @@ macro_rules! ids {
             fn index(self) -> usize {
                 self.0 as usize
             }
+
+            fn to_bytes(self) -> [u8; 8] {
+                (u64::from(self.0) << 32 | u64::from(self.1.get())).to_le_bytes()
+            }
         }
     )*};
 }
 
 ids!(BudgetId, CallId, FlightId, LineId, PermitId, RecordId, ScopeId, ServiceId);
-
-impl CallId {
-    /// The ends of a range that holds every id.
-    pub const FIRST: Self = Self(0, NonZeroU32::MIN);
-    pub const LAST: Self = Self(u32::MAX, NonZeroU32::MAX);
-}
 
 #[cfg(test)]
 impl ServiceId {

@@ -1,20 +1,18 @@
 //! What attempts report, and the inbox where reports gather so that one ring of the doorbell brings many.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use super::content::Content;
 use super::error::Error;
 use super::host::{Answerer, Question};
+use super::notice::Notice;
 use super::pipe::Pipe;
 use super::response::Head;
 
 pub enum Event {
+    Notice(Notice),
     /// The status is not a success. The body follows, as a `Reply`.
-    Status {
-        status: u16,
-        retry_after: Option<Duration>,
-    },
+    Failing,
     /// A whole reply, with the size of its decoded body and, where the sink keeps them, its bytes.
     Reply {
         head: Head,

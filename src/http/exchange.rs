@@ -13,6 +13,7 @@ use super::content_type::ContentType;
 use super::error::Error;
 use super::event::{Event, Reporter};
 use super::io_thread::off_thread;
+use super::notice::Notice;
 use super::redirect::Hop;
 use super::request::{Body, Request, Sink};
 use super::response::Response;
@@ -63,14 +64,10 @@ impl Attempt {
         self.reply(response, body, format, None).await
     }
 
-    pub(super) fn report_status(&self, response: &Response) {
-        self.reporter.report(Event::Status { status: response.status.as_u16(), retry_after: response.retry_after() });
-    }
-
     /// The status is the news; a body that stalls, breaks off or is too large does not replace it.
     /// `spent` is how much of the timeout has gone.
     pub(super) async fn read_failure(&self, mut response: Response, spent: Duration) -> Result<Event, Error> {
-        self.report_status(&response);
+        self.reporter.report(Event::Failing);
         let patience = ERROR_PATIENCE.min(self.request.timeout.saturating_sub(spent));
         let body = timeout(patience, response.whole_body(&self.request, MAX_ERROR_BYTES, || ()))
             .await
@@ -117,6 +114,7 @@ impl Attempt {
             response.answers_credentials =
                 hop.redirects == 0 && response.redirected_to.is_none() && hop.carries_credentials();
             response.redirected_to = response.redirected_to.or((hop.redirects > 0).then(|| hop.url.into_owned()));
+            Notice::of(&self.request, &response).into_iter().for_each(|it| self.reporter.report(Event::Notice(it)));
             return Ok(response);
         }
     }

@@ -12,6 +12,7 @@ use super::host::{Answer, Answerer, Question};
 use super::io_thread::{Io, Running};
 use super::local::LocalAttempts;
 use super::network::Network;
+use super::notice::Notice;
 use super::pipe::Pipe;
 use super::request::{Request, Sink};
 use super::response::Head;
@@ -45,6 +46,8 @@ struct Live {
     /// Held while an open stream has no read pending.
     unread: Option<Rc<()>>,
     answerer: Option<Answerer>,
+    /// While the host reads its counts.
+    notice: Option<Notice>,
     upload: u64,
 }
 
@@ -165,10 +168,10 @@ impl Exchanges {
     pub fn collect(&mut self) {
         self.local.iter_mut().for_each(LocalAttempts::advance);
         self.inbox.take(&mut self.batch);
-        // A hook can make a call mid-batch, which starts what is due; a 429 must be known by then.
-        let is_status = |report: &Report| matches!(report.event, Event::Status { .. });
-        if self.batch.iter().any(is_status) {
-            self.batch.make_contiguous().sort_by_key(|report| !is_status(report));
+        // A hook can make a call mid-batch, which starts what is due; a 429 or a count must be known by then.
+        let is_notice = |report: &Report| matches!(report.event, Event::Notice(_));
+        if self.batch.iter().any(is_notice) {
+            self.batch.make_contiguous().sort_by_key(|report| !is_notice(report));
         }
     }
 
@@ -212,6 +215,11 @@ impl Exchanges {
         }
         live.answerer = answerer.or(live.answerer.take());
         Some(event)
+    }
+
+    /// Keeps that notice for the flight's attempt, and gives the one that was kept.
+    pub fn swap_notice(&mut self, flight: usize, notice: Option<Notice>) -> Option<Notice> {
+        std::mem::replace(&mut self.live(flight)?.notice, notice)
     }
 
     /// The caller's number for the entry that the attempt revalidates.

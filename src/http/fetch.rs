@@ -68,7 +68,6 @@ impl Fetch {
             if self.is_keyed || self.judges_failures || may_refresh {
                 return attempt.read_failure(response, Duration::ZERO).await;
             }
-            attempt.report_status(&response);
         } else if self.is_keyed && !is_event_stream(&response.headers) {
             reporter.report(Event::Moved);
             let body = response.whole_body(request, u64::MAX, || reporter.report(Event::Moved)).await?;

@@ -12,6 +12,7 @@ use super::content::Format;
 use super::download::Download;
 use super::fetch::Fetch;
 use super::host::HostFetch;
+use super::notice::Notices;
 use super::pools::AwaitedPool;
 use crate::base_url::{BaseUrl, BoundHeaders};
 
@@ -33,6 +34,7 @@ pub struct Request {
     pub timeout: Duration,
     pub shows_progress: bool,
     pub shows_upload_progress: bool,
+    pub notices: Notices,
     pub host_fetch: Option<Arc<HostFetch>>,
     pub awaited_pool: AwaitedPool,
 }
@@ -183,6 +185,7 @@ impl Request {
             timeout: Duration::MAX,
             shows_progress: false,
             shows_upload_progress: false,
+            notices: Notices::Telling,
             host_fetch: None,
             awaited_pool: AwaitedPool::default(),
         }

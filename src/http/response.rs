@@ -11,7 +11,7 @@ use url::Url;
 use super::condition::Condition;
 use super::error::{Error, ErrorKind};
 use super::request::{Request, Sink};
-use super::retry_after::retry_after;
+use super::retry_after::requested_wait;
 
 pub type Chunks = BoxStream<'static, Result<Bytes, Error>>;
 
@@ -98,7 +98,7 @@ impl Response {
             status: self.status.as_u16(),
             lines,
             etag: etag.map(|etag| Condition::remember_etag(self.url(request), etag)),
-            retry_after: if self.status.is_success() { None } else { self.retry_after() },
+            retry_after: self.retry_after(),
             answers_credentials: self.answers_credentials,
         }
     }
@@ -115,7 +115,7 @@ impl Response {
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
-        retry_after(self.text_of(header::RETRY_AFTER)?, self.text_of(header::DATE), SystemTime::now())
+        (!self.status.is_success()).then(|| requested_wait(&self.headers, SystemTime::now()))?
     }
 
     pub fn text_of(&self, name: HeaderName) -> Option<&str> {

@@ -78,14 +78,8 @@ fn parse_iso_8601(text: &str) -> Option<SystemTime> {
     if offset.starts_with('+') { local.checked_sub(shift) } else { local.checked_add(shift) }
 }
 
-/// A date is measured against the reply's own `Date` when it has one, since this machine's clock may be wrong.
-pub fn retry_after(value: &str, reply_date: Option<&str>, now: SystemTime) -> Option<Duration> {
-    let value = value.trim();
-    if value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
-        return Some(Duration::try_from_secs_f64(value.parse().ok()?).unwrap_or(Duration::MAX));
-    }
-    let now = reply_date.and_then(parse_date).unwrap_or(now);
-    Some(parse_date(value)?.duration_since(now).unwrap_or_default())
+pub fn is_whole_unix_seconds(text: &str) -> bool {
+    parse_number(text).is_some_and(|it| it.fract() == 0.0 && (LEAST_UNIX_SECONDS..LEAST_UNIX_MILLIS).contains(&it))
 }
 
 /// The three HTTP forms, also as servers misspell them: in another letter case, or with another name for GMT.
@@ -110,15 +104,14 @@ mod tests {
     const DATE: &str = "Sun, 06 Nov 1994 08:49:30 GMT";
 
     fn read(value: &str) -> Option<Duration> {
-        retry_after(value, Some(DATE), SystemTime::UNIX_EPOCH)
+        parse_wait(value.trim(), || parse_date(DATE).unwrap())
     }
 
     #[test]
-    fn seconds_may_be_zero_fractional_or_vast() {
+    fn seconds_may_be_zero_or_fractional() {
         assert_eq!(read("0"), Some(Duration::ZERO));
         assert_eq!(read(" 1.5 "), Some(Duration::from_millis(1_500)));
-        assert_eq!(read(&"9".repeat(30)), Some(Duration::MAX));
-        for junk in ["", "-1", "soon", ".", "1.2.3", "1e3", "inf", "NaN"] {
+        for junk in ["", "-1", "soon", ".", "1.2.3", "1e3", "inf", "NaN", &"9".repeat(30)] {
             assert_eq!(read(junk), None, "{junk}");
         }
     }
@@ -141,7 +134,11 @@ mod tests {
     #[test]
     fn without_a_readable_date_the_local_clock_serves() {
         let now = parse_date(DATE).unwrap() - Duration::from_secs(3);
-        assert_eq!(retry_after(DATE, Some("junk"), now), Some(Duration::from_secs(3)));
+        let headers = HeaderMap::from_iter([
+            (header::RETRY_AFTER, DATE.parse().unwrap()),
+            (header::DATE, "junk".parse().unwrap()),
+        ]);
+        assert_eq!(requested_wait(&headers, now), Some(Duration::from_secs(3)));
     }
 
     /// Unix time 1,800,000,000.

@@ -16,6 +16,8 @@ pub struct Service {
     pub headers: Option<Arc<BoundHeaders>>,
     /// For its requests that name none.
     pub format: Format,
+    /// Whether the host reads its counts.
+    pub has_learn_hook: bool,
     pub host_fetch: Option<Arc<HostFetch>>,
 }
 

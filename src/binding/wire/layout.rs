@@ -6,10 +6,13 @@ use napi_derive::napi;
 #[napi]
 #[derive(Clone, Copy)]
 pub enum Slot {
-    // From lib/. The mailbox's bytes hold a key, a scope, a service and keys to invalidate, end to end.
+    // From lib/. The mailbox's bytes hold a key, a scope, a service, a route, costs and keys to invalidate, end to
+    // end.
     KeyEnd,
     ScopeEnd,
     ServiceEnd,
+    RouteEnd,
+    CostsEnd,
     InvalidatesEnd,
     Generation,
     Clock,
@@ -131,9 +134,11 @@ pub enum ActionKind {
 #[napi]
 pub enum ReasonKind {
     Value,
-    /// `takeText` gives the message of these two.
+    /// `takeText` gives the message of these three.
     QueueFull,
     KeyedMutation,
+    TooDear,
+    ServiceDown,
     AlreadyAborted,
     StaleAccount,
     Closed,
@@ -159,6 +164,7 @@ pub enum CauseKind {
     Network,
     Timeout,
     QueueFull,
+    ServiceDown,
     Ended,
     Aborted,
     BodyTooLarge,
@@ -178,6 +184,8 @@ pub enum EventKind {
     NotModified,
     /// With a head and `Status`.
     Opened,
+    /// With a head and `Status`.
+    CountsWanted,
     Readable,
     /// These two with `Size` and `Total`.
     Progress,

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use napi::bindgen_prelude::{Float64Array, Int32Array, Uint8Array};
 
 use super::layout::{Flag, Slot};
-use crate::engine::Span;
+use crate::engine::{Cost, Span};
 
 /// The pointers stay good for as long as they are used. The mailbox holds a reference to each array, and lib/ never
 /// shares or detaches one. V8 does not move a buffer's contents once N-API has given out their address. And they are
@@ -92,15 +92,33 @@ impl Mailbox {
         self.bytes(Some(Slot::ScopeEnd), Slot::ServiceEnd)
     }
 
-    /// Each is written after its length.
-    pub fn invalidates(&self) -> Vec<Box<[u8]>> {
-        let mut rest = self.bytes(Some(Slot::ServiceEnd), Slot::InvalidatesEnd).unwrap_or_default();
-        let mut keys = Vec::new();
-        while let Some((length, after)) = rest.split_first_chunk() {
-            let key;
-            (key, rest) = after.split_at(u32::from_le_bytes(*length) as usize);
-            keys.push(key.into());
-        }
-        keys
+    pub fn route(&self) -> Option<&[u8]> {
+        self.bytes(Some(Slot::ServiceEnd), Slot::RouteEnd)
     }
+
+    /// Each is an amount and then a quota's name. Amounts are rounded up.
+    #[inline]
+    pub fn costs(&self) -> Vec<Cost> {
+        let Some(bytes) = self.bytes(Some(Slot::RouteEnd), Slot::CostsEnd) else { return Vec::new() };
+        let costs = items(bytes).filter_map(<[u8]>::split_first_chunk);
+        costs
+            .map(|(amount, name)| (String::from_utf8_lossy(name).into(), f64::from_le_bytes(*amount).ceil() as u64))
+            .collect()
+    }
+
+    #[inline]
+    pub fn invalidates(&self) -> Vec<Box<[u8]>> {
+        self.bytes(Some(Slot::CostsEnd), Slot::InvalidatesEnd)
+            .map_or_else(Vec::new, |it| items(it).map(Box::from).collect())
+    }
+}
+
+/// Each is written after its length.
+fn items(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (length, after) = rest.split_first_chunk()?;
+        let item;
+        (item, rest) = after.split_at(u32::from_le_bytes(*length) as usize);
+        Some(item)
+    })
 }

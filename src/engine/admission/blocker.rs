@@ -9,16 +9,38 @@ use crate::engine::time::{Span, Time};
 #[serde(rename_all = "kebab-case")]
 pub enum Blocker {
     Pause,
+    Breaker,
     LaneSlot,
     LaneRate,
     ServiceSlot,
     ServiceRate,
+    TotalSlot,
+    TotalRate,
+    RouteSlot,
+    RouteRate,
+    Quota,
+    /// A count that a server gave, or a pace learned from its throttles.
+    Learned,
     Reserve,
 }
 
-const BLOCKERS: [Blocker; 6] = {
+const BLOCKERS: [Blocker; 13] = {
     use Blocker::*;
-    [Pause, LaneSlot, LaneRate, ServiceSlot, ServiceRate, Reserve]
+    [
+        Pause,
+        Breaker,
+        LaneSlot,
+        LaneRate,
+        ServiceSlot,
+        ServiceRate,
+        TotalSlot,
+        TotalRate,
+        RouteSlot,
+        RouteRate,
+        Quota,
+        Learned,
+        Reserve,
+    ]
 };
 
 /// A blocker, and when time alone will lift it.

@@ -47,11 +47,11 @@ impl Bucket {
         self.level(now) == self.capacity
     }
 
-    /// `None` when `cost` tokens can be taken now and leave `reserve` behind, else the moment when they can.
+    /// `None` when a token can be taken now and leave `reserve` behind, else the moment when it can.
     /// The reserve is never the whole bucket.
-    pub fn wait(&self, now: Time, cost: u32, reserve: usize) -> Option<Time> {
+    pub fn wait(&self, now: Time, reserve: usize) -> Option<Time> {
         let rate = self.rate?;
-        let mut needed = UNITS_PER_TOKEN.saturating_mul(reserve as u128 + u128::from(cost));
+        let mut needed = UNITS_PER_TOKEN.saturating_mul(reserve as u128 + 1);
         if needed > self.capacity {
             needed = self.capacity - self.capacity % UNITS_PER_TOKEN;
         }
@@ -59,9 +59,9 @@ impl Bucket {
         Some(now + Span(missing.div_ceil(rate).try_into().unwrap_or(u64::MAX)))
     }
 
-    pub fn take(&mut self, now: Time, cost: u32) {
+    pub fn take(&mut self, now: Time) {
         if self.rate.is_some() {
-            self.level = self.level(now).saturating_sub(UNITS_PER_TOKEN * u128::from(cost));
+            self.level = self.level(now).saturating_sub(UNITS_PER_TOKEN);
             self.measured_at = now;
         }
     }
@@ -81,38 +81,30 @@ mod tests {
 
     fn emptied(starts_per_second: f64, burst: u32) -> Bucket {
         let mut bucket = Bucket::full(&limits(starts_per_second, burst.into()));
-        (0..burst).for_each(|_| bucket.take(Time::ZERO, 1));
+        (0..burst).for_each(|_| bucket.take(Time::ZERO));
         bucket
     }
 
     #[test]
     fn the_next_token_comes_on_the_microsecond() {
-        assert_eq!(emptied(2.0, 1).wait(Time::ZERO, 1, 0), Some(Time(500_000)));
-        assert_eq!(emptied(3.0, 3).wait(Time::ZERO, 1, 2), Some(Time(1_000_000)));
-        assert_eq!(emptied(1.0 / 60.0, 1).wait(Time::ZERO, 1, 0), Some(Time(60_000_000)));
+        assert_eq!(emptied(2.0, 1).wait(Time::ZERO, 0), Some(Time(500_000)));
+        assert_eq!(emptied(3.0, 3).wait(Time::ZERO, 2), Some(Time(1_000_000)));
+        assert_eq!(emptied(1.0 / 60.0, 1).wait(Time::ZERO, 0), Some(Time(60_000_000)));
     }
 
     #[test]
     fn the_reserve_is_never_the_whole_bucket() {
-        assert_eq!(Bucket::full(&limits(1.0, 1.0)).wait(Time::ZERO, 1, 1), None);
-        assert_eq!(Bucket::full(&limits(1.0, 2.5)).wait(Time::ZERO, 1, usize::MAX), None);
-        assert_eq!(Bucket::full(&limits(1.0, 2.5)).wait(Time::ZERO, 1, 2), None);
-        assert_eq!(emptied(1.0, 2).wait(Time::ZERO, 1, 5), Some(Time(2_000_000)));
-    }
-
-    #[test]
-    fn a_dear_start_waits_for_all_its_tokens_and_takes_them() {
-        let mut bucket = emptied(1.0, 5);
-        assert_eq!(bucket.wait(Time::ZERO, 3, 1), Some(Time(4_000_000)));
-        bucket.take(Time(4_000_000), 3);
-        assert_eq!(bucket.wait(Time(4_000_000), 2, 0), Some(Time(5_000_000)));
+        assert_eq!(Bucket::full(&limits(1.0, 1.0)).wait(Time::ZERO, 1), None);
+        assert_eq!(Bucket::full(&limits(1.0, 2.5)).wait(Time::ZERO, usize::MAX), None);
+        assert_eq!(Bucket::full(&limits(1.0, 2.5)).wait(Time::ZERO, 2), None);
+        assert_eq!(emptied(1.0, 2).wait(Time::ZERO, 5), Some(Time(2_000_000)));
     }
 
     #[test]
     fn raising_the_burst_adds_no_tokens() {
         let mut bucket = emptied(1.0, 1);
         bucket.reconfigure(Time(500_000), &limits(10.0, 100.0));
-        assert_eq!(bucket.wait(Time(500_000), 1, 0), Some(Time(550_000)));
+        assert_eq!(bucket.wait(Time(500_000), 0), Some(Time(550_000)));
     }
 
     proptest! {
@@ -121,9 +113,9 @@ mod tests {
         #[test]
         fn a_refusal_names_the_first_moment_that_works(rate in 0.001..50_000.0, burst in 1..50u32, reserve in 0..60usize) {
             let bucket = emptied(rate, burst);
-            let ready = bucket.wait(Time::ZERO, 1, reserve).unwrap();
-            prop_assert_eq!(bucket.wait(Time(ready.0 - 1), 1, reserve), Some(ready));
-            prop_assert_eq!(bucket.wait(ready, 1, reserve), None);
+            let ready = bucket.wait(Time::ZERO, reserve).unwrap();
+            prop_assert_eq!(bucket.wait(Time(ready.0 - 1), reserve), Some(ready));
+            prop_assert_eq!(bucket.wait(ready, reserve), None);
         }
     }
 }

@@ -18,3 +18,8 @@ pub struct Standing {
     pub yields: bool,
     pub mutations: bool,
 }
+
+impl Standing {
+    /// Of flights that have only a route. They rank as an added lane does.
+    pub const NO_LANE: Self = Self { lane: LaneId(u32::MAX), rank: 5.0, yields: false, mutations: false };
+}

@@ -16,6 +16,15 @@ const STARVATION: Span = Span::millis(2_000);
 /// Branches of a line, each under one ticket.
 pub type Branches = BTreeSet<(Ticket, LineId)>;
 
+/// Such a line goes by what its first flight costs.
+#[derive(Default)]
+pub struct Weighing {
+    /// Whose cost is in the line's charge.
+    pub ticket: Option<Ticket>,
+    /// What that flight is short of.
+    pub shortage: Option<Blocker>,
+}
+
 /// A line waits for one budget, and feeds into the line for the budget before that one.
 pub struct Line {
     pub standing: Standing,
@@ -38,10 +47,12 @@ pub struct Line {
     /// When another lane first got a start at its budget that this one could have used.
     pub passed_over_at: Option<Time>,
     pub stopwatch: Stopwatch,
+    /// For a budget that starts cost different amounts.
+    pub weighing: Option<Weighing>,
 }
 
 impl Line {
-    pub fn new(standing: Standing, slots: Slots, charge: Charge, parent: Option<LineId>) -> Self {
+    pub fn new(standing: Standing, slots: Slots, charge: Charge, parent: Option<LineId>, is_weighted: bool) -> Self {
         Self {
             standing,
             slots,
@@ -56,13 +67,19 @@ impl Line {
             is_parked: true,
             passed_over_at: None,
             stopwatch: Stopwatch::default(),
+            weighing: is_weighted.then(Weighing::default),
         }
     }
 
-    /// The best ticket that this line's budget and all after it would admit.
-    pub fn first(&self) -> Option<Ticket> {
+    /// The best ticket that all the budgets after this one would admit.
+    pub fn front(&self) -> Option<Ticket> {
         let (own, branch) = (self.flights.keys().next(), self.firsts.first().map(|(ticket, _)| ticket));
-        own.into_iter().chain(branch).min().copied().filter(|_| !self.is_parked)
+        own.into_iter().chain(branch).min().copied()
+    }
+
+    /// The same, if this one would too.
+    pub fn first(&self) -> Option<Ticket> {
+        self.front().filter(|_| !self.is_parked)
     }
 
     pub fn last(&self) -> Option<Ticket> {
@@ -73,12 +90,23 @@ impl Line {
         self.passed_over_at.map_or(Time::NEVER, |at| at + STARVATION)
     }
 
-    /// A lane that is starving may use the reserve.
     pub fn blocked(&self, now: Time, budgets: &Budgets) -> Option<Blocked> {
-        // A loan that has ended leaves no budget behind.
-        let Some(budget) = budgets.get(self.charge.budget) else { return Some(Blocker::LaneSlot.until(Time::NEVER)) };
-        let Blocked { by, until } =
-            budget.blocked(now, self.charge, self.standing.yields && now < self.starves_at())?;
-        Some(by.until(if by == Blocker::Reserve { until.min(self.starves_at()) } else { until }))
+        // A loan that has ended has no slot to give, and a count that has been forgotten holds nobody.
+        let Some(budget) = budgets.get(self.charge.budget) else {
+            return self.charge.needs_slot.then(|| Blocker::LaneSlot.until(Time::NEVER));
+        };
+        let starves_at = self.starves_at();
+        let Blocked { by, until } = budget.blocked(now, self.charge, self.standing.yields, starves_at <= now)?;
+        Some(by.until(if by == Blocker::Reserve && now < starves_at { until.min(starves_at) } else { until }))
+    }
+
+    /// Whether its first flight, while it waits for this budget, keeps back a later one there. Otherwise cheap calls
+    /// could starve a dear one. One that is short only of the reserve keeps back only others that yield.
+    pub fn holds_back(&self, charge: Charge, standing: Standing, ticket: Ticket) -> Option<Blocker> {
+        let Weighing { ticket: Some(own), shortage: Some(shortage) } = *self.weighing.as_ref()? else { return None };
+        let is_ahead = (self.standing.rank, own) < (standing.rank, ticket);
+        let is_rival =
+            self.charge.is_like(charge) && charge.cost > 0 && (standing.yields || shortage != Blocker::Reserve);
+        (is_ahead && is_rival).then_some(shortage)
     }
 }

@@ -8,11 +8,13 @@
 use std::collections::BTreeSet;
 use std::ops::Index;
 
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::blocker::Totals;
-use super::budget::Budgets;
-use super::line::Line;
+use super::blocker::{Blocker, Totals};
+use super::budget::{Budgets, Charge};
+use super::lane::Standing;
+use super::line::{Line, Weighing};
 use super::needs::{Needs, Slots};
 use super::ticket::Ticket;
 use crate::engine::table::{BudgetId, FlightId, Id, LineId, Table};
@@ -36,6 +38,8 @@ pub struct Lines {
     openings: BTreeSet<(Time, usize)>,
     /// One start changes a budget several times, and its gate is reviewed once.
     unreviewed: Vec<usize>,
+    /// The charges of queued flights that cost other than 1.
+    costs: HashMap<FlightId, SmallVec<[Charge; 1]>>,
 }
 
 impl Index<LineId> for Lines {
@@ -60,8 +64,14 @@ impl Lines {
         std::iter::successors(Some(&self.lines[id]), |line| Some(&self.lines[line.parent?]))
     }
 
-    pub fn needs(&self, id: LineId) -> Needs {
-        let mut charges: SmallVec<_> = self.path(id).map(|line| line.charge).collect();
+    fn charge(&self, line: &Line, flight: FlightId) -> Charge {
+        let costs = line.weighing.as_ref().and_then(|_| self.costs.get(&flight));
+        let own = costs.into_iter().flatten().find(|charge| charge.budget == line.charge.budget);
+        Charge { cost: own.map_or(1, |charge| charge.cost), ..line.charge }
+    }
+
+    pub fn needs(&self, id: LineId, flight: FlightId) -> Needs {
+        let mut charges: SmallVec<_> = self.path(id).map(|line| self.charge(line, flight)).collect();
         charges.reverse();
         Needs { standing: self.lines[id].standing, slots: self.lines[id].slots, charges }
     }
@@ -75,21 +85,27 @@ impl Lines {
         let charge = needs.charges[depth];
         self.at(charge.budget).find(|id| {
             let line = &self.lines[*id];
-            line.parent == parent && line.slots == needs.slots && line.charge == charge
+            line.parent == parent && line.slots == needs.slots && line.charge.is_like(charge)
         })
     }
 
     /// Gives `None` if the flight is in that line already.
-    pub fn add(&mut self, needs: &Needs, ticket: Ticket, flight: FlightId) -> Option<LineId> {
+    pub fn add(&mut self, needs: &Needs, ticket: Ticket, flight: FlightId, budgets: &Budgets) -> Option<LineId> {
+        if needs.charges.iter().any(|charge| charge.cost != 1) {
+            self.costs.insert(flight, needs.charges.iter().copied().filter(|charge| charge.cost != 1).collect());
+        }
         let id = (0..needs.charges.len()).fold(None, |parent, depth| {
-            Some(self.branch(needs, depth, parent).unwrap_or_else(|| self.open(needs, depth, parent)))
+            Some(self.branch(needs, depth, parent).unwrap_or_else(|| self.open(needs, depth, parent, budgets)))
         })?;
         self.lines[id].flights.insert(ticket, flight).is_none().then(|| self.count(id, 1))?;
         Some(id)
     }
 
+    /// A flight leaves all its lines together.
     pub fn remove(&mut self, id: LineId, ticket: Ticket) {
-        self.lines[id].flights.remove(&ticket);
+        if let Some(flight) = self.lines[id].flights.remove(&ticket).filter(|_| !self.costs.is_empty()) {
+            self.costs.remove(&flight);
+        }
         self.count(id, -1);
     }
 
@@ -101,9 +117,10 @@ impl Lines {
         self.count(id, 0);
     }
 
-    fn open(&mut self, needs: &Needs, depth: usize, parent: Option<LineId>) -> LineId {
+    fn open(&mut self, needs: &Needs, depth: usize, parent: Option<LineId>, budgets: &Budgets) -> LineId {
         let charge = needs.charges[depth];
-        let id = self.lines.insert(Line::new(needs.standing, needs.slots, charge, parent));
+        let is_weighted = budgets.get(charge.budget).is_some_and(|budget| budget.is_weighted());
+        let id = self.lines.insert(Line::new(needs.standing, needs.slots, charge, parent, is_weighted));
         if self.gates.len() <= charge.budget.index() {
             self.gates.resize_with(charge.budget.index() + 1, Gate::default);
         }
@@ -132,6 +149,7 @@ impl Lines {
             line.waiting = line.waiting.strict_add_signed(change);
             next = line.parent;
             let is_empty = line.waiting == 0;
+            let has_new_front = line.weighing.as_ref().is_some_and(|weighing| weighing.ticket != line.front());
             if let Some(parent) = next {
                 let (first, last) = (line.first(), line.last());
                 let old_first = std::mem::replace(&mut line.listed_first, first);
@@ -142,6 +160,8 @@ impl Lines {
             }
             if is_empty {
                 self.close(id);
+            } else if has_new_front {
+                self.note_change(self.lines[id].charge.budget);
             }
         }
     }
@@ -161,21 +181,52 @@ impl Lines {
         while let Some(index) =
             self.unreviewed.pop().or_else(|| self.openings.first().filter(|(at, _)| *at <= now).map(|(_, gate)| *gate))
         {
+            self.gates[index].needs_review = false;
+            let ids = self.gates[index].lines.clone();
+            ids.iter().for_each(|id| self.weigh(now, *id, budgets));
             let mut opens_at = Time::NEVER;
-            for position in 0..self.gates[index].lines.len() {
-                let id = self.gates[index].lines[position];
-                let line = &mut self.lines[id];
-                let blocked = line.blocked(now, budgets);
+            for id in ids {
+                let line = &self.lines[id];
+                let held_back = || self.held_back(line.charge, line.standing, line.weighing.as_ref()?.ticket?);
+                let blocked = line.blocked(now, budgets).or_else(|| held_back().map(|by| by.until(Time::NEVER)));
                 opens_at = opens_at.min(blocked.map_or(Time::NEVER, |blocked| blocked.until));
+                let line = &mut self.lines[id];
                 line.stopwatch.switch(now, blocked.map(|blocked| blocked.by));
                 if std::mem::replace(&mut line.is_parked, blocked.is_some()) != line.is_parked {
                     self.count(id, 0);
                 }
             }
             let (gate, opens_at) = (&mut self.gates[index], Some(opens_at).filter(|at| *at != Time::NEVER));
-            gate.needs_review = false;
             relist(&mut self.openings, index, std::mem::replace(&mut gate.opens_at, opens_at), opens_at);
         }
+    }
+
+    /// Gives a weighted line the cost of its first flight.
+    fn weigh(&mut self, now: Time, id: LineId, budgets: &Budgets) {
+        if self.lines[id].weighing.is_some() {
+            let front = self.head(id, Line::front, |line| line.firsts.first());
+            let cost = front.map_or(0, |(flight, _)| self.charge(&self.lines[id], flight).cost);
+            let line = &mut self.lines[id];
+            line.charge.cost = cost;
+            line.weighing =
+                Some(Weighing { ticket: line.front(), shortage: line.blocked(now, budgets).map(|it| it.by) });
+        }
+    }
+
+    /// What a flight of higher standing is waiting for at that budget.
+    pub fn held_back(&self, charge: Charge, standing: Standing, ticket: Ticket) -> Option<Blocker> {
+        self.at(charge.budget).find_map(|id| self.lines[id].holds_back(charge, standing, ticket))
+    }
+
+    /// Every flight that waits for the budget, or with none for anything. A borrower comes more than once.
+    pub fn flights_at(&self, budget: Option<BudgetId>) -> Vec<FlightId> {
+        let mut unvisited = budget.map_or_else(|| self.roots.clone(), |budget| self.at(budget).collect());
+        let mut flights = Vec::new();
+        while let Some(line) = unvisited.pop().map(|id| &self.lines[id]) {
+            flights.extend(line.flights.values());
+            unvisited.extend(line.lasts.iter().map(|(_, branch)| branch));
+        }
+        flights
     }
 
     /// The flight that should start now, and the line from which.

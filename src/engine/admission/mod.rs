@@ -5,37 +5,50 @@
 //! copied, so each has one owner, who gives it back once.
 
 mod blocker;
+mod breaker;
 mod bucket;
 mod budget;
+mod controls;
+mod count;
 mod lane;
+mod learning;
 mod line;
 mod lines;
 mod needs;
 mod overflow;
+mod pacer;
 mod permits;
+mod quota;
+mod routes;
 mod services;
+mod spending;
 mod ticket;
 
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use smallvec::smallvec;
 
 pub use self::blocker::{Blocker, Totals};
+pub use self::breaker::BreakerState;
+use self::budget::Budgets;
 pub use self::budget::{Budget, Owner};
-use self::budget::{Budgets, Charge};
+pub use self::controls::Health;
+pub use self::count::Allowance;
 use self::lane::{Lane, Standing};
+pub use self::learning::Address;
+use self::learning::Learning;
 use self::lines::Lines;
-pub use self::needs::Needs;
-use self::needs::Slots;
+pub use self::needs::{Cost, Demand, Needs};
 use self::overflow::Overflow;
 pub use self::overflow::{Displaced, Full};
 use self::permits::Permits;
 pub use self::permits::{Lender, Permit};
+use self::routes::Routes;
 use self::services::Services;
+use self::spending::Spending;
 pub use self::ticket::{Priority, Ticket};
-use super::config::{Config, ConfigError, LaneConfig, LimitsPatch};
-use super::table::{BudgetId, FlightId, LaneId, LineId, ServiceId};
+use super::config::{Config, ConfigError, LaneConfig, Limits, TOTAL_RESERVE};
+use super::table::{BudgetId, FlightId, LaneId, LineId, ScopeId, ServiceId};
 use super::time::Time;
 
 /// A flight's place in line, until it goes to [`Admission::dequeue`].
@@ -54,7 +67,12 @@ impl Place {
 
 pub struct Admission {
     lanes: Vec<Lane>,
+    /// The budget, with no limits, that stands in for a lane when a flight has only a route.
+    no_lane: BudgetId,
+    total: Option<BudgetId>,
     services: Services,
+    routes: Routes,
+    learning: Learning,
     budgets: Budgets,
     lines: Lines,
     permits: Permits,
@@ -62,6 +80,7 @@ pub struct Admission {
     resting: HashMap<ServiceId, BTreeMap<FlightId, Permit>>,
     /// The lines in which queued flights also wait for loans.
     borrowers: HashMap<FlightId, Vec<LineId>>,
+    spending: HashMap<FlightId, Spending>,
 }
 
 impl Admission {
@@ -80,8 +99,23 @@ impl Admission {
             });
         let lanes = lanes.collect();
         let services = Services::new(config, &mut budgets);
-        let (lines, permits, resting, borrowers) = Default::default();
-        Ok(Self { lanes, services, budgets, lines, permits, resting, borrowers })
+        let no_lane = budgets.insert(Budget::new(Owner::Other, Limits::NONE, 0));
+        let total = config.total.map(|limits| budgets.insert(Budget::new(Owner::Total, limits, TOTAL_RESERVE)));
+        let (routes, learning, lines, permits, resting, borrowers, spending) = Default::default();
+        Ok(Self {
+            lanes,
+            no_lane,
+            total,
+            services,
+            routes,
+            learning,
+            budgets,
+            lines,
+            permits,
+            resting,
+            borrowers,
+            spending,
+        })
     }
 
     pub fn lanes(&self) -> &[Lane] {
@@ -105,24 +139,49 @@ impl Admission {
         self.services.named(now, name, &mut self.budgets)
     }
 
-    /// A service with flights is never forgotten.
-    pub fn count_flights(&mut self, service: ServiceId, change: isize) {
-        self.services.count_flights(service, change);
+    /// The route of that name, made if it is new.
+    pub fn route_named(&mut self, now: Time, service: ServiceId, scope: ScopeId, name: &[u8]) -> BudgetId {
+        self.routes.find(service, scope, name).unwrap_or_else(|| {
+            let config = &self.services[service].config;
+            let budget = Budget::new(Owner::Route(service), config.route(name), 0).learning(config.learns);
+            let (route, forgotten) = self.routes.add(now, service, name, budget, &mut self.budgets);
+            self.services.count_users(service, 1);
+            forgotten.into_iter().for_each(|service| self.services.count_users(service, -1));
+            route
+        })
     }
 
+    /// A service or a route with flights is never forgotten.
     #[inline]
-    pub fn needs(&self, lane: LaneId, service: ServiceId) -> Needs {
-        let lane = self.lane(lane);
-        let [in_lane, at_service] =
-            [lane.budget, self.services[service].budget].map(|budget| Charge { budget, cost: 1, needs_slot: true });
-        Needs { standing: lane.standing, slots: Slots::Free, charges: smallvec![in_lane, at_service] }
+    pub fn count_flights(&mut self, service: ServiceId, route: Option<BudgetId>, change: isize) {
+        self.services.count_users(service, change);
+        route.into_iter().for_each(|route| self.routes.count_flights(route, change));
     }
 
-    /// What stops a new flight from starting. When nothing does, no queued flight can be ahead of it, provided that
-    /// [`Admission::next`] has run dry at this `now`.
-    #[inline]
-    pub fn blocker(&self, now: Time, needs: &Needs) -> Option<Blocker> {
-        needs.blocker(now, &self.budgets)
+    pub fn total(&self) -> Option<BudgetId> {
+        self.total
+    }
+
+    /// Each with its service, which may have been forgotten.
+    pub fn learned_counts(&self) -> impl Iterator<Item = (ServiceId, BudgetId)> {
+        self.learning.all()
+    }
+
+    /// The flights that hold slots.
+    pub fn holders(&self) -> impl Iterator<Item = FlightId> {
+        self.permits.holders()
+    }
+
+    /// With no service, at all of them.
+    pub fn queued_at(&self, service: Option<ServiceId>) -> Vec<FlightId> {
+        let mut flights = self.lines.flights_at(service.map(|service| self.services[service].budget));
+        flights.sort_unstable();
+        flights.dedup();
+        flights
+    }
+
+    pub fn resting_at(&self, service: ServiceId) -> impl Iterator<Item = FlightId> {
+        self.resting.get(&service).into_iter().flat_map(BTreeMap::keys).copied()
     }
 
     pub fn find_room(&self, needs: &Needs, ticket: Ticket) -> Result<Displaced, Full> {
@@ -136,7 +195,10 @@ impl Admission {
 
     pub fn enqueue(&mut self, flight: FlightId, service: ServiceId, needs: &Needs, ticket: Ticket) -> Place {
         let kept = self.is_resting(flight, service).then(|| needs.with_slots_kept());
-        let line = self.lines.add(kept.as_ref().unwrap_or(needs), ticket, flight).expect("a flight has one place");
+        let line = self
+            .lines
+            .add(kept.as_ref().unwrap_or(needs), ticket, flight, &self.budgets)
+            .expect("a flight has one place");
         self.count_queued(line, 1);
         Place { line, ticket }
     }
@@ -158,14 +220,16 @@ impl Admission {
 
     fn count_queued(&mut self, line: LineId, change: isize) {
         if self.lines.takes_room(line) {
-            self.lines.path(line).for_each(|line| self.budgets[line.charge.budget].count_queued(change));
+            for line in self.lines.path(line).filter(|line| line.weighing.is_none()) {
+                self.budgets[line.charge.budget].count_queued(change);
+            }
         }
     }
 
     /// The queued flight that should start now, and what it is to take.
     #[inline]
     pub fn next(&mut self, now: Time) -> Option<(FlightId, Needs)> {
-        self.lines.next(now, &self.budgets).map(|(flight, line)| (flight, self.lines.needs(line)))
+        self.lines.next(now, &self.budgets).map(|(flight, line)| (flight, self.lines.needs(line, flight)))
     }
 
     /// When time alone may next allow a start. True once [`Admission::next`] has run dry.
@@ -182,18 +246,7 @@ impl Admission {
     #[inline]
     pub fn take_slots(&mut self, flight: FlightId, service: ServiceId, needs: &Needs) -> Permit {
         let kept = self.stop_resting(flight, service);
-        kept.unwrap_or_else(|| self.permits.take(needs, &mut self.budgets, &mut self.lines))
-    }
-
-    #[inline]
-    pub fn spend_tokens(&mut self, now: Time, needs: &Needs) {
-        for charge in &needs.charges {
-            self.budgets[charge.budget].spend(now, charge.cost);
-            self.lines.note_change(charge.budget);
-        }
-        if !self.lines.is_empty() {
-            self.lines.pass_over_others(now, needs, &self.budgets);
-        }
+        kept.unwrap_or_else(|| self.permits.take(flight, needs, &mut self.budgets, &mut self.lines))
     }
 
     #[inline]
@@ -229,59 +282,14 @@ impl Admission {
         self.permits.has_offers(lender)
     }
 
-    /// The same start on the lender's slots, if that can happen now.
-    pub fn borrow_now(&self, now: Time, needs: &Needs, lender: &Lender) -> Option<Needs> {
-        self.permits.borrowing(needs, lender, &self.budgets).filter(|needs| self.blocker(now, needs).is_none())
-    }
-
     /// Lets a queued flight wait for the lender's slots as well as for free ones.
     pub fn queue_for_loan(&mut self, flight: FlightId, place: &Place, lender: &Lender) {
         if self.lines.takes_room(place.line)
-            && let Some(needs) = self.permits.borrowing(&self.lines.needs(place.line), lender, &self.budgets)
-            && let Some(line) = self.lines.add(&needs, place.ticket, flight)
+            && let Some(needs) = self.permits.borrowing(&self.lines.needs(place.line, flight), lender, &self.budgets)
+            && let Some(line) = self.lines.add(&needs, place.ticket, flight, &self.budgets)
         {
             self.borrowers.entry(flight).or_default().push(line);
         }
-    }
-
-    pub fn is_paused(&self, now: Time, service: ServiceId) -> bool {
-        now < self.budgets[self.services[service].budget].paused_until()
-    }
-
-    /// A shorter pause never cuts a longer one, and gives `None`. Otherwise flights between attempts lose their
-    /// slots, so that a paused service holds up no other, and this gives those flights.
-    pub fn pause(&mut self, now: Time, service: ServiceId, until: Time) -> Option<Vec<FlightId>> {
-        let budget = self.services[service].budget;
-        (until > now.max(self.budgets[budget].paused_until())).then(|| self.change(budget).set_pause(until))?;
-        let resting = self.resting.remove(&service).into_iter().flatten();
-        Some(resting.map(|(flight, permit)| (flight, self.release(permit)).0).collect())
-    }
-
-    /// Pauses the services not met yet, and gives those that have been.
-    pub fn pause_new_services(&mut self, until: Time) -> Vec<ServiceId> {
-        self.services.change_pause_of_new(|old| old.max(until))
-    }
-
-    /// With no service, all of them.
-    pub fn resume(&mut self, service: Option<ServiceId>) {
-        for service in service.map_or_else(|| self.services.change_pause_of_new(|_| Time::ZERO), |id| vec![id]) {
-            self.change(self.services[service].budget).set_pause(Time::ZERO);
-        }
-    }
-
-    pub fn configure_lane(&mut self, now: Time, lane: LaneId, patch: LimitsPatch) {
-        self.change(self.lane(lane).budget).configure(now, patch);
-    }
-
-    pub fn configure_service(&mut self, now: Time, name: &[u8], patch: LimitsPatch) {
-        let id = self.service_named(now, name);
-        self.services.pin(id);
-        self.change(self.services[id].budget).configure(now, patch);
-    }
-
-    fn change(&mut self, budget: BudgetId) -> &mut Budget {
-        self.lines.note_change(budget);
-        &mut self.budgets[budget]
     }
 
     #[cfg(test)]
@@ -290,7 +298,9 @@ impl Admission {
             && self.permits.is_empty()
             && self.resting.is_empty()
             && self.borrowers.is_empty()
-            && self.services.iter().all(|(_, service)| service.flights == 0)
+            && self.spending.is_empty()
+            && self.routes.is_idle()
+            && self.services.iter().all(|(id, service)| service.users == self.routes.of(Some(id)).len())
             && self.budgets.iter().all(|(_, budget)| budget.running() + budget.queued() == 0)
     }
 }

@@ -2,10 +2,42 @@
 
 use smallvec::SmallVec;
 
+use super::Admission;
 use super::blocker::Blocker;
-use super::budget::{Budgets, Charge};
+use super::budget::Charge;
 use super::lane::Standing;
+use super::learning::{Address, Party};
+use super::permits::Lender;
+use super::ticket::Ticket;
+use crate::engine::table::{BudgetId, LaneId, ScopeId, ServiceId};
 use crate::engine::time::Time;
+
+/// What a call says that it costs the quota of that name.
+pub type Cost = (Box<str>, u64);
+
+/// What a flight is, as far as limits go.
+#[derive(Clone, Copy)]
+pub struct Demand<'a> {
+    pub lane: Option<LaneId>,
+    pub service: ServiceId,
+    pub route: Option<BudgetId>,
+    pub scope: ScopeId,
+    /// For HTTP.
+    pub address: Option<Address>,
+    pub costs: &'a [Cost],
+}
+
+impl Demand<'_> {
+    pub(super) fn cost_of(&self, quota: &str) -> u64 {
+        self.costs.iter().find(|(name, _)| **name == *quota).map_or(1, |(_, cost)| *cost)
+    }
+
+    /// With its path.
+    pub(super) fn party(&self) -> Option<(Party, u32)> {
+        let Address { credentials, path } = self.address?;
+        Some((Party { scope: self.scope, service: self.service, route: self.route, credentials }, path))
+    }
+}
 
 /// Where a flight's slots are to come from. Of two ways that are open to it, it takes the earlier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +54,7 @@ pub enum Slots {
 pub struct Needs {
     pub(super) standing: Standing,
     pub(super) slots: Slots,
-    /// From the widest budget, which is the lane's, to the narrowest.
+    /// From the widest budget to the narrowest, except that the lane's is first.
     pub(super) charges: SmallVec<[Charge; 4]>,
 }
 
@@ -31,17 +63,73 @@ impl Needs {
         let charges = self.charges.iter().map(|charge| Charge { needs_slot: false, ..*charge }).collect();
         Self { standing: self.standing, slots: Slots::Kept, charges }
     }
+}
 
-    /// The first thing that is missing; but a pause is named before all else.
+impl Admission {
+    /// `None` for a flight that is outside all limits. One with a route and no lane answers to that route alone.
     #[inline]
-    pub(super) fn blocker(&self, now: Time, budgets: &Budgets) -> Option<Blocker> {
+    pub fn needs(&self, demand: &Demand) -> Option<Needs> {
+        let mut charges = SmallVec::new();
+        let Some(lane) = demand.lane.map(|lane| self.lane(lane)) else {
+            charges.extend([self.no_lane, demand.route?].map(Charge::for_slot));
+            return Some(Needs { standing: Standing::NO_LANE, slots: Slots::Free, charges });
+        };
+        let service = &self.services[demand.service];
+        charges.push(Charge::for_slot(lane.budget));
+        self.total.into_iter().for_each(|total| charges.push(Charge::for_slot(total)));
+        charges.push(Charge::for_slot(service.budget));
+        for &budget in &service.quotas {
+            let cost = self.budgets[budget].quota().map_or(1, |quota| demand.cost_of(&quota.name));
+            charges.push(Charge { budget, cost, needs_slot: false, is_guess: false });
+        }
+        demand.route.into_iter().for_each(|route| charges.push(Charge::for_slot(route)));
+        if !self.learning.is_empty() {
+            charges.extend(self.learned_charges(demand));
+        }
+        Some(Needs { standing: lane.standing, slots: Slots::Free, charges })
+    }
+
+    fn learned_charges(&self, demand: &Demand) -> impl Iterator<Item = Charge> {
+        let counts = demand.party().into_iter().flat_map(|(party, path)| self.learning.counts_of(party, path));
+        counts.filter_map(|(budget, is_guess)| {
+            let count = self.budgets[budget].count().filter(|count| count.is_general || !is_guess)?;
+            Some(Charge { budget, cost: demand.cost_of(count.name()), needs_slot: false, is_guess })
+        })
+    }
+
+    /// Whether a queued flight with these needs still answers to the same learned counts as when it queued.
+    pub fn is_up_to_date(&self, needs: &Needs, demand: &Demand) -> bool {
+        let is_learned = |charge: &&Charge| self.budgets.get(charge.budget).is_none_or(|it| it.count().is_some());
+        let known = needs.charges.iter().filter(is_learned).copied();
+        demand.lane.is_none() || known.eq(self.learned_charges(demand))
+    }
+
+    /// A quota that could never pay for it.
+    pub fn too_dear(&self, demand: &Demand) -> Option<BudgetId> {
+        let quotas = self.services[demand.service].quotas.iter().copied();
+        quotas
+            .filter(|_| demand.lane.is_some())
+            .find(|id| self.budgets[*id].quota().is_some_and(|quota| demand.cost_of(&quota.name) > quota.limit()))
+    }
+
+    /// The first thing that stops a new flight from starting; but a pause is named before all else. When nothing does,
+    /// no queued flight can be ahead of it, provided that [`Admission::next`] has run dry at this `now`.
+    #[inline]
+    pub fn blocker(&self, now: Time, needs: &Needs, ticket: Ticket) -> Option<Blocker> {
         let mut first = None;
-        for charge in &self.charges {
-            match budgets[charge.budget].blocked(now, *charge, self.standing.yields) {
-                Some(blocked) if blocked.by == Blocker::Pause => return Some(Blocker::Pause),
-                blocked => first = first.or(blocked),
+        for &charge in &needs.charges {
+            let budget = &self.budgets[charge.budget];
+            match budget.blocked(now, charge, needs.standing.yields, false).map(|blocked| blocked.by) {
+                Some(Blocker::Pause) => return Some(Blocker::Pause),
+                None if budget.is_weighted() => first = first.or(self.lines.held_back(charge, needs.standing, ticket)),
+                blocker => first = first.or(blocker),
             }
         }
-        first.map(|blocked| blocked.by)
+        first
+    }
+
+    /// The same start on the lender's slots, if that can happen now.
+    pub fn borrow_now(&self, now: Time, needs: &Needs, ticket: Ticket, lender: &Lender) -> Option<Needs> {
+        self.permits.borrowing(needs, lender, &self.budgets).filter(|needs| self.blocker(now, needs, ticket).is_none())
     }
 }

@@ -36,7 +36,13 @@ impl Overflow<'_> {
             let (loser, full) = (self.last_yielding(depth).or_else(|| self.less_urgent(depth)), budget(depth).owner());
             loser.map(|loser| (loser, full)).ok_or(full)
         };
-        full.into_iter().map(displace).collect()
+        let mut displaced: Displaced = full.into_iter().map(displace).collect::<Result<_, _>>()?;
+        // Whoever leaves another queue leaves the total's too.
+        if displaced.len() > 1 {
+            displaced.retain(|(_, full)| *full != Owner::Total);
+        }
+        displaced.dedup_by_key(|(loser, _)| *loser);
+        Ok(displaced)
     }
 
     /// In the ticket's own lane.

@@ -10,7 +10,7 @@ use super::budget::{Budget, Budgets, Charge, Owner};
 use super::lines::Lines;
 use super::needs::{Needs, Slots};
 use crate::engine::config::Limits;
-use crate::engine::table::{BudgetId, PermitId, Table};
+use crate::engine::table::{BudgetId, FlightId, PermitId, Table};
 
 /// The slots of one start. Whoever has it holds them, until it goes to [`super::Admission::release`].
 #[must_use]
@@ -19,13 +19,13 @@ pub struct Permit(PermitId);
 
 #[derive(Clone, Copy)]
 struct Slot {
-    /// A lane's or a service's, or a loan.
+    /// The budget's own, or a loan.
     budget: BudgetId,
     lent_as: Option<BudgetId>,
 }
 
 struct Loan {
-    /// The lane's or the service's budget that it stands in for.
+    /// The budget that it stands in for.
     of: BudgetId,
     /// The slot that its lender has let go of, and that goes back when the loan does.
     left_behind: Option<BudgetId>,
@@ -48,25 +48,25 @@ impl Lender {
 
 #[derive(Default)]
 pub struct Permits {
-    held: Table<PermitId, SmallVec<[Slot; 2]>>,
+    held: Table<PermitId, (FlightId, SmallVec<[Slot; 2]>)>,
     loans: HashMap<BudgetId, Loan>,
 }
 
 impl Permits {
     #[inline]
-    pub fn take(&mut self, needs: &Needs, budgets: &mut Budgets, lines: &mut Lines) -> Permit {
+    pub fn take(&mut self, holder: FlightId, needs: &Needs, budgets: &mut Budgets, lines: &mut Lines) -> Permit {
         let mut slots = SmallVec::new();
         for &Charge { budget, .. } in needs.charges.iter().filter(|charge| charge.needs_slot) {
             budgets[budget].count_running(1);
             lines.note_change(budget);
             slots.push(Slot { budget, lent_as: None });
         }
-        Permit(self.held.insert(slots))
+        Permit(self.held.insert((holder, slots)))
     }
 
     #[inline]
     pub fn release(&mut self, permit: Permit, budgets: &mut Budgets, lines: &mut Lines) {
-        for Slot { budget, lent_as } in self.held.remove(permit.0) {
+        for Slot { budget, lent_as } in self.held.remove(permit.0).1 {
             match lent_as {
                 Some(loan) if budgets[loan].running() > 0 => {
                     self.loans.entry(loan).and_modify(|loan| loan.left_behind = Some(budget));
@@ -81,8 +81,8 @@ impl Permits {
     }
 
     fn give_back(&mut self, mut budget: BudgetId, budgets: &mut Budgets, lines: &mut Lines) {
-        while budgets[budget].owner() == Owner::Loan
-            && let Some(behind) = self.loans[&budget].left_behind
+        while budgets[budget].owner() == Owner::Other
+            && let Some(behind) = self.loans.get(&budget).and_then(|loan| loan.left_behind)
         {
             self.end_loan(std::mem::replace(&mut budget, behind), budgets, lines);
         }
@@ -96,18 +96,33 @@ impl Permits {
         lines.note_change(loan);
     }
 
+    pub fn holders(&self) -> impl Iterator<Item = FlightId> {
+        self.held.iter().map(|(_, (holder, _))| *holder)
+    }
+
+    /// Gives a slot of a new budget to each permit that has a lane's.
+    pub fn extend_to(&mut self, budget: BudgetId, budgets: &mut Budgets) {
+        for id in self.held.ids() {
+            let slots = &mut self.held[id].1;
+            if slots.iter().any(|slot| matches!(budgets[slot.budget].owner(), Owner::Lane(_))) {
+                slots.push(Slot { budget, lent_as: None });
+                budgets[budget].count_running(1);
+            }
+        }
+    }
+
     /// Offers the permit's slots, for as long as it is held.
     pub fn lend(&mut self, permit: &Permit, budgets: &mut Budgets) -> Lender {
         let offer = |slot: &mut Slot| {
             let of = self.loans.get(&slot.budget).map_or(slot.budget, |borrowed| borrowed.of);
             let loan = *slot.lent_as.get_or_insert_with(|| {
-                let loan = budgets.insert(Budget::new(Owner::Loan, Limits { concurrency: 1, ..Limits::NONE }, 0));
+                let loan = budgets.insert(Budget::new(Owner::Other, Limits { concurrency: 1, ..Limits::NONE }, 0));
                 self.loans.insert(loan, Loan { of, left_behind: None });
                 loan
             });
             (of, loan)
         };
-        Lender(self.held[permit.0].iter_mut().map(offer).collect())
+        Lender(self.held[permit.0].1.iter_mut().map(offer).collect())
     }
 
     fn is_on_offer(&self, loan: BudgetId) -> bool {
@@ -123,10 +138,10 @@ impl Permits {
         // The loans come last, so that borrowers share one line at each real budget however many lenders there are.
         let mut charges = needs.charges.clone();
         for (index, charge) in needs.charges.iter().enumerate() {
-            let is_bounded = budgets[charge.budget].limits().concurrency < usize::MAX;
+            let is_bounded = budgets.get(charge.budget).is_some_and(|it| it.limits().concurrency < usize::MAX);
             let loan = lender.loan_of(charge.budget).filter(|loan| is_bounded && self.is_on_offer(*loan));
-            charges[index].needs_slot = loan.is_none();
-            charges.extend(loan.map(|budget| Charge { budget, cost: 0, needs_slot: true }));
+            charges[index].needs_slot &= loan.is_none();
+            charges.extend(loan.map(Charge::for_slot));
         }
         (charges.len() > needs.charges.len()).then_some(Needs { slots: Slots::Borrowed, charges, ..*needs })
     }

@@ -1,24 +1,27 @@
 //! The upstreams: those that the host declared, and those met on the way.
 
 use std::ops::Index;
+use std::rc::Rc;
 
+use super::breaker::Breaker;
 use super::budget::{Budget, Budgets, Owner};
-use crate::engine::config::{Config, ServiceConfig};
+use super::quota::Quota;
+use crate::engine::config::{Config, ServiceConfig, ServicePatch};
 use crate::engine::table::{BudgetId, Id, Names, ServiceId, Table};
-use crate::engine::time::{Span, Time};
+use crate::engine::time::Time;
 
 pub struct Service {
     /// `None` for the stand-in, without limits or pauses, that calls with no service go through.
     pub name: Option<Box<str>>,
     pub budget: BudgetId,
-    /// What its calls have unless they say otherwise.
-    pub timeout: Option<Span>,
-    pub retries: u32,
-    pub is_classified: bool,
+    pub quotas: Vec<BudgetId>,
+    /// Its limits now are in its budgets.
+    pub config: Rc<ServiceConfig>,
+    pub has_plain_replies: bool,
     /// Declared or configured by the host, and so never forgotten.
     pub is_pinned: bool,
-    /// Flights that name this service, whatever they are doing.
-    pub flights: usize,
+    /// The flights and routes that name it.
+    pub users: usize,
 }
 
 pub struct Services {
@@ -27,7 +30,7 @@ pub struct Services {
     none: ServiceId,
     /// How many the configuration has.
     declared: usize,
-    default: ServiceConfig,
+    default: Rc<ServiceConfig>,
     /// The pause that a service met for the first time starts under.
     all_paused_until: Time,
 }
@@ -45,11 +48,11 @@ impl Services {
         let table = Table::default();
         let (none, names, declared) = (table.next_id(), Names::default(), config.services.len());
         let mut services =
-            Self { table, names, none, declared, default: config.new_service(), all_paused_until: Time::ZERO };
-        services.insert(None, ServiceConfig::NONE, budgets);
+            Self { table, names, none, declared, default: config.new_service().into(), all_paused_until: Time::ZERO };
+        services.insert(None, ServiceConfig::none().into(), budgets);
         for (name, config) in &config.services {
-            let id = services.add(Time::ZERO, name.as_bytes(), *config, budgets);
-            services.pin(id);
+            let id = services.add(Time::ZERO, name.as_bytes(), config.clone().into(), budgets);
+            services.table[id].is_pinned = true;
         }
         services
     }
@@ -71,39 +74,59 @@ impl Services {
 
     /// The service of that name, made from the defaults if it is new.
     pub(super) fn named(&mut self, now: Time, name: &[u8], budgets: &mut Budgets) -> ServiceId {
-        self.names.get(name).unwrap_or_else(|| self.add(now, name, self.default, budgets))
+        self.names.get(name).unwrap_or_else(|| self.add(now, name, self.default.clone(), budgets))
     }
 
-    fn add(&mut self, now: Time, name: &[u8], config: ServiceConfig, budgets: &mut Budgets) -> ServiceId {
+    fn add(&mut self, now: Time, name: &[u8], config: Rc<ServiceConfig>, budgets: &mut Budgets) -> ServiceId {
         let id = self.insert(Some(String::from_utf8_lossy(name).into()), config, budgets);
         let differs_from_new = |id| {
             let service: &Service = &self.table[id];
-            let budget = &budgets[service.budget];
             service.is_pinned
-                || service.flights > 0
-                || budget.paused_until().max(now) != self.all_paused_until.max(now)
-                || !budget.has_all_tokens(now)
+                || service.users > 0
+                || !budgets[service.budget].is_as_new(now, self.all_paused_until)
+                || service.quotas.iter().any(|quota| !budgets[*quota].is_as_new(now, Time::ZERO))
         };
         for forgotten in self.names.add(name, id, differs_from_new) {
-            budgets.remove(self.table.remove(forgotten).budget);
+            let Service { budget, quotas, .. } = self.table.remove(forgotten);
+            quotas.into_iter().chain([budget]).for_each(|budget| drop(budgets.remove(budget)));
         }
         id
     }
 
-    fn insert(&mut self, name: Option<Box<str>>, config: ServiceConfig, budgets: &mut Budgets) -> ServiceId {
-        let ServiceConfig { limits, reserve, timeout, retries, is_classified } = config;
-        let budget = budgets.insert(Budget::new(Owner::Service(self.table.next_id()), limits, reserve));
+    fn insert(&mut self, name: Option<Box<str>>, config: Rc<ServiceConfig>, budgets: &mut Budgets) -> ServiceId {
+        let budget = Budget::new(Owner::Service(self.table.next_id()), config.limits, config.reserve);
+        let budget = budgets.insert(budget.learning(config.learns).with_breaker(config.breaker.map(Breaker::new)));
         budgets[budget].set_pause(self.all_paused_until);
-        self.table.insert(Service { name, budget, timeout, retries, is_classified, is_pinned: false, flights: 0 })
+        let quotas =
+            config.quotas.iter().map(|(name, limit)| budgets.insert(Budget::for_quota(Quota::new(name, *limit))));
+        let quotas = quotas.collect();
+        self.table.insert(Service {
+            name,
+            budget,
+            quotas,
+            config,
+            has_plain_replies: false,
+            is_pinned: false,
+            users: 0,
+        })
     }
 
-    pub(super) fn pin(&mut self, id: ServiceId) {
+    pub(super) fn configure(&mut self, id: ServiceId, patch: &ServicePatch) {
         self.table[id].is_pinned = true;
+        Rc::make_mut(&mut self.table[id].config).patch(patch);
     }
 
-    pub(super) fn count_flights(&mut self, id: ServiceId, change: isize) {
-        let flights = &mut self.table[id].flights;
-        *flights = flights.strict_add_signed(change);
+    pub(super) fn add_quota(&mut self, id: ServiceId, quota: BudgetId) {
+        self.table[id].quotas.push(quota);
+    }
+
+    pub(super) fn note_plain_reply(&mut self, id: ServiceId) {
+        self.table[id].has_plain_replies = true;
+    }
+
+    pub(super) fn count_users(&mut self, id: ServiceId, change: isize) {
+        let users = &mut self.table[id].users;
+        *users = users.strict_add_signed(change);
     }
 
     /// Changes the pause of services not met yet, and gives those that have been.

@@ -24,6 +24,11 @@ impl Ticket {
         Self((priority as u64 + 1) << Self::ARRIVAL_BITS | arrival)
     }
 
+    /// Of a flight that has yet to be made, and so comes after all others.
+    pub fn newest(priority: Priority) -> Self {
+        Self::new(priority, (1 << Self::ARRIVAL_BITS) - 1)
+    }
+
     pub fn returning(arrival: u64) -> Self {
         Self(arrival)
     }

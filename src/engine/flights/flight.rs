@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use smallvec::SmallVec;
 
 use super::policy::{Policy, Work};
-use super::recovery::Recovery;
-use crate::engine::admission::{Lender, Permit, Place, Priority};
+use super::recovery::{Recovery, Throttle};
+use crate::engine::admission::{Address, Cost, Demand, Lender, Permit, Place, Priority};
 use crate::engine::cache::{Claim, Prefix};
-use crate::engine::table::{CallId, FlightId, LaneId, Position, RecordId, ScopeId, ServiceId};
+use crate::engine::table::{BudgetId, CallId, FlightId, LaneId, Position, RecordId, ScopeId, ServiceId};
 use crate::engine::time::Time;
 use crate::engine::value::Value;
 
@@ -45,9 +45,24 @@ pub struct Plan {
     pub policy: Policy,
     pub lane: Option<LaneId>,
     pub service: ServiceId,
+    pub route: Option<BudgetId>,
+    pub address: Address,
     pub scope: ScopeId,
     pub priority: Priority,
     pub is_in_refresh: bool,
+}
+
+impl Plan {
+    /// For work that the engine thinks of itself, which is outside all limits.
+    pub fn of(work: Work, service: ServiceId, scope: ScopeId, priority: Priority, is_in_refresh: bool) -> Self {
+        let (policy, address) = (Policy::of(work), Address::default());
+        Self { work, policy, lane: None, service, route: None, address, scope, priority, is_in_refresh }
+    }
+
+    pub fn demand<'a>(&self, costs: &'a [Cost]) -> Demand<'a> {
+        let Self { lane, service, route, scope, .. } = *self;
+        Demand { lane, service, route, scope, address: self.work.is_exchange().then_some(self.address), costs }
+    }
 }
 
 pub struct Flight {
@@ -55,6 +70,8 @@ pub struct Flight {
     pub policy: Policy,
     pub lane: Option<LaneId>,
     pub service: ServiceId,
+    pub route: Option<BudgetId>,
+    pub(super) address: Address,
     pub scope: ScopeId,
     pub position_in_scope: Position,
     pub is_in_refresh: bool,
@@ -67,7 +84,7 @@ pub struct Flight {
 
     pub waiters: SmallVec<[CallId; 2]>,
     /// How many want it at each priority, and the best of those as last acted on.
-    pub(super) demand: [u32; 3],
+    pub(super) wanted_at: [u32; 3],
     pub priority: Priority,
     /// Wanted even with no waiter: a refresh of credentials or of a stale entry.
     pub(super) is_pinned: bool,
@@ -77,7 +94,11 @@ pub struct Flight {
     pub sends: u32,
     /// Whether the host is at work on an attempt.
     pub is_busy: bool,
+    /// Of its last attempt.
     pub credentials_version: u32,
+    pub started_at: Time,
+    /// Whether the running attempt has yet to show what it cost and what the service is like.
+    pub is_unanswered: bool,
     pub(super) extras: Option<Box<Extras>>,
 }
 
@@ -95,11 +116,23 @@ pub(super) struct Extras {
     /// The entry that the running attempt revalidates, held so that a 304 has an answer even after an eviction.
     pub offered: Option<Value>,
     pub recovery: Recovery,
+    pub costs: Vec<Cost>,
 }
 
 impl Flight {
     pub fn is_running(&self) -> bool {
         matches!(self.state, State::Running | State::Unread)
+    }
+
+    /// Whether it waits in line for its attempts.
+    pub fn is_limited(&self) -> bool {
+        self.lane.is_some() || self.route.is_some()
+    }
+
+    pub fn demand(&self) -> Demand<'_> {
+        let Self { lane, service, route, scope, .. } = *self;
+        let costs = self.extras.as_ref().map_or(&[][..], |extras| &extras.costs);
+        Demand { lane, service, route, scope, address: self.work.is_exchange().then_some(self.address), costs }
     }
 
     pub fn has_started(&self) -> bool {
@@ -121,6 +154,11 @@ impl Flight {
 
     pub fn backoff_until(&self) -> Time {
         self.extras.as_ref().map_or(Time::ZERO, |extras| extras.recovery.backoff_until())
+    }
+
+    /// What its last attempt's reply or hook asked for.
+    pub fn throttle(&self) -> Option<Throttle> {
+        self.extras.as_ref()?.recovery.throttle()
     }
 
     pub fn lenders(&self) -> impl Iterator<Item = &Lender> {

@@ -18,10 +18,11 @@ pub use self::flight::{Flight, Overrun, Plan, State};
 pub use self::gatherings::{Batch, Gathering, Gatherings};
 pub use self::policy::{Policy, Work};
 use self::recovery::Recovery;
-use super::admission::{Lender, Permit, Place};
+pub use self::recovery::Throttle;
+use super::admission::{Allowance, Cost, Lender, Permit, Place};
 use super::cache::{Claim, Prefix};
-use super::table::{CallId, FlightId, LaneId, Position, ServiceId, Table};
-use super::time::{Span, Time};
+use super::table::{BudgetId, CallId, FlightId, LaneId, Position, ServiceId, Table};
+use super::time::Time;
 use super::value::Value;
 
 #[derive(Default)]
@@ -31,7 +32,7 @@ pub struct Flights {
     /// A flight has one at most, and its state says what it means.
     deadlines: BTreeSet<(Time, FlightId)>,
     /// Waiting calls that have an old value to fall back on.
-    content_with_stale: BTreeSet<(ServiceId, CallId)>,
+    content_with_stale: BTreeSet<(ServiceId, Option<BudgetId>, CallId)>,
     arrivals: u64,
 }
 
@@ -60,13 +61,15 @@ impl Flights {
 
     #[inline]
     pub fn add(&mut self, plan: &Plan, position_in_scope: Position, claim: Option<Claim>) -> FlightId {
-        let (Plan { work, policy, lane, service, scope, priority, is_in_refresh }, arrival) =
+        let (Plan { work, policy, lane, service, route, address, scope, priority, is_in_refresh }, arrival) =
             (*plan, self.next_arrival());
         self.flights.insert(Flight {
             work,
             policy,
             lane,
             service,
+            route,
+            address,
             scope,
             position_in_scope,
             is_in_refresh,
@@ -76,13 +79,15 @@ impl Flights {
             claim,
             deadline: Time::NEVER,
             waiters: SmallVec::new(),
-            demand: [0; 3],
+            wanted_at: [0; 3],
             priority,
             is_pinned: false,
             attempts: 0,
             sends: 0,
             is_busy: false,
             credentials_version: 0,
+            started_at: Time::ZERO,
+            is_unanswered: false,
             extras: None,
         })
     }
@@ -133,12 +138,14 @@ impl Flights {
 
     /// Counts an attempt, which a member's load makes for it. Gives its number, from 1.
     #[inline]
-    pub fn begin_attempt(&mut self, id: FlightId, credentials_version: u32, offered: Option<Value>) -> u32 {
+    pub fn begin_attempt(&mut self, now: Time, id: FlightId, credentials_version: u32, offered: Option<Value>) -> u32 {
         let flight = &mut self.flights[id];
         (flight.attempts, flight.sends) = (flight.attempts + 1, flight.sends + 1);
         (flight.is_busy, flight.credentials_version) = (flight.work != Work::Member, credentials_version);
+        (flight.started_at, flight.is_unanswered) = (now, flight.is_busy);
         if offered.is_some() || flight.extras.is_some() {
             flight.extras().offered = offered;
+            flight.extras().recovery.forget_reply();
         }
         flight.attempts
     }
@@ -147,6 +154,19 @@ impl Flights {
     #[inline]
     pub fn end_attempt(&mut self, id: FlightId) {
         self.flights[id].is_busy = false;
+    }
+
+    /// Says whether this is the first word of how the running attempt went.
+    #[inline]
+    pub fn note_answer(&mut self, id: FlightId) -> bool {
+        std::mem::take(&mut self.flights[id].is_unanswered)
+    }
+
+    #[inline]
+    pub fn set_costs(&mut self, id: FlightId, costs: &[Cost]) {
+        if !costs.is_empty() {
+            self.flights[id].extras().costs = costs.to_vec();
+        }
     }
 
     /// The running attempt certainly never left the machine.
@@ -183,7 +203,12 @@ impl Flights {
     }
 
     #[inline]
-    pub fn take_throttle(&mut self, id: FlightId) -> Option<Span> {
+    pub fn take_allowances(&mut self, id: FlightId) -> Option<Vec<Allowance>> {
+        self.flights[id].extras.as_mut()?.recovery.take_allowances()
+    }
+
+    #[inline]
+    pub fn take_throttle(&mut self, id: FlightId) -> Option<Throttle> {
         self.flights[id].extras.as_mut()?.recovery.take_throttle()
     }
 

@@ -6,7 +6,7 @@ use super::Flights;
 use super::call::{Call, Caller};
 use super::policy::Work;
 use crate::engine::admission::Priority;
-use crate::engine::table::{CallId, FlightId, ServiceId};
+use crate::engine::table::{BudgetId, CallId, FlightId, Id, ServiceId};
 
 impl Flights {
     #[inline]
@@ -20,7 +20,7 @@ impl Flights {
             self.flights[outer].extras().inner_calls.insert(id);
         }
         let flight = &mut self.flights[flight_id];
-        flight.demand[caller.priority as usize] += 1;
+        flight.wanted_at[caller.priority as usize] += 1;
         flight.waiters.push(id);
         self.calls.insert(Call { flight: flight_id, caller, arrival, position: flight.waiters.len() as u32 - 1 })
     }
@@ -30,13 +30,13 @@ impl Flights {
     pub fn remove_call(&mut self, id: CallId) -> Call {
         let call = self.calls.remove(id);
         let flight = &mut self.flights[call.flight];
-        flight.demand[call.caller.priority as usize] -= 1;
+        flight.wanted_at[call.caller.priority as usize] -= 1;
         flight.waiters.swap_remove(call.position as usize);
         if let Some(moved) = flight.waiters.get(call.position as usize) {
             self.calls[*moved].position = call.position;
         }
         if call.caller.on_end.is_some() {
-            self.content_with_stale.remove(&(flight.service, id));
+            self.content_with_stale.remove(&(flight.service, flight.route, id));
         }
         for outer in call.caller.outer_flights() {
             self.flights.get_mut(outer).and_then(|outer| outer.extras.as_mut()).map(|it| it.inner_calls.remove(&id));
@@ -60,7 +60,7 @@ impl Flights {
     pub fn pin(&mut self, id: FlightId, priority: Priority) {
         let flight = &mut self.flights[id];
         if !std::mem::replace(&mut flight.is_pinned, true) {
-            flight.demand[priority as usize] += 1;
+            flight.wanted_at[priority as usize] += 1;
         }
     }
 
@@ -70,16 +70,16 @@ impl Flights {
         let (mut unvisited, mut changed): (SmallVec<[FlightId; 4]>, _) = (smallvec![id], SmallVec::new());
         while let Some(id) = unvisited.pop() {
             let flight = &mut self.flights[id];
-            let best = Priority::ALL.into_iter().find(|priority| flight.demand[*priority as usize] > 0);
+            let best = Priority::ALL.into_iter().find(|priority| flight.wanted_at[*priority as usize] > 0);
             let Some(priority) = best.filter(|best| *best != flight.priority) else { continue };
             flight.priority = priority;
             changed.push(id);
             for call in self.parts_of(id).collect::<SmallVec<[CallId; 4]>>() {
                 let call = &mut self.calls[call];
                 if call.caller.follows_outer {
-                    let demand = &mut self.flights[call.flight].demand;
-                    demand[std::mem::replace(&mut call.caller.priority, priority) as usize] -= 1;
-                    demand[priority as usize] += 1;
+                    let wanted_at = &mut self.flights[call.flight].wanted_at;
+                    wanted_at[std::mem::replace(&mut call.caller.priority, priority) as usize] -= 1;
+                    wanted_at[priority as usize] += 1;
                     unvisited.push(call.flight);
                 }
             }
@@ -89,13 +89,14 @@ impl Flights {
 
     /// Notes a call that would take the old value that there is, should its service pause.
     pub fn note_content_with_stale(&mut self, id: CallId) {
-        self.content_with_stale.insert((self.flights[self.calls[id].flight].service, id));
+        let flight = &self.flights[self.calls[id].flight];
+        self.content_with_stale.insert((flight.service, flight.route, id));
     }
 
-    /// Gives each such call once, when its flight is not running.
-    pub fn take_content_with_stale(&mut self, service: ServiceId) -> Vec<CallId> {
-        let at_service = (service, CallId::FIRST)..=(service, CallId::LAST);
-        let is_waiting = |(_, call): &(ServiceId, CallId)| !self.flights[self.calls[*call].flight].is_running();
-        self.content_with_stale.extract_if(at_service, is_waiting).map(|(_, call)| call).collect()
+    /// Gives each such call once, when its flight is not running. With no route, those of the whole service.
+    pub fn take_content_with_stale(&mut self, service: ServiceId, route: Option<BudgetId>) -> Vec<CallId> {
+        let range = (service, route, CallId::FIRST)..=(service, route.or(Some(BudgetId::LAST)), CallId::LAST);
+        let is_waiting = |(.., call): &(_, _, CallId)| !self.flights[self.calls[*call].flight].is_running();
+        self.content_with_stale.extract_if(range, is_waiting).map(|(.., call)| call).collect()
     }
 }

@@ -27,27 +27,22 @@ impl Engine {
             }
             (_, Report::Ended) => id.into_iter().for_each(|id| self.see_operation_end(now, id)),
             (None, _) => {}
-            (Some(id), Report::Status { status, retry_after }) => {
-                self.flights.set_deadline(id, Time::NEVER);
-                self.note_status(id, status, retry_after);
-                // The pause begins while the body is on its way, unless a hook has yet to have its say.
-                if !self.flights[id].policy.is_classified {
-                    self.apply_throttle(now, id);
-                }
-            }
+            (Some(id), Report::Head(head)) => self.see_head(now, id, head),
+            (Some(id), Report::Failing) => self.flights.set_deadline(id, Time::NEVER),
             (Some(id), Report::Progressed) => {
                 self.flights.enter_state(id, State::Running, now + self.flights[id].policy.timeout)
             }
             (Some(id), Report::Saving) => self.flights.enter_state(id, State::Running, Time::NEVER),
-            (Some(id), Report::Opened) => self.open(now, id),
+            (Some(id), Report::Opened { status }) => self.open(now, id, status),
             (Some(id), Report::Read { is_waiting }) => self.see_reader(now, id, is_waiting),
         }
     }
 
-    fn open(&mut self, now: Time, id: FlightId) {
+    fn open(&mut self, now: Time, id: FlightId, status: u16) {
         self.flights.recovery(id).commit();
         // A stream can be read once, so a keyed one takes no more callers and stores nothing.
         self.flights.take_claim(id).into_iter().for_each(|claim| self.cache.give_up(claim, Some(id)));
+        self.see_opening(now, id, status);
         for call in &self.flights[id].waiters {
             let on_end = self.flights.calls()[*call].caller.on_end.iter();
             on_end.for_each(|terms| self.cache.invalidate_each(&terms.invalidates));

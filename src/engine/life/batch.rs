@@ -3,7 +3,7 @@
 //! Each id is a keyed flight of its own, so it is shared, cached and invalidated like any other. A load is one more
 //! flight, which its members wait for as callers would. Priority and cancellation then need no new rules.
 
-use crate::engine::flights::{Caller, Gathering, Plan, Policy, State};
+use crate::engine::flights::{Caller, Gathering, Plan, State};
 use crate::engine::{Action, Batch, Engine, FlightId, Time, Work};
 
 impl Engine {
@@ -29,14 +29,12 @@ impl Engine {
         let Some(first) = members.iter().map(|id| &self.flights[*id]).min_by_key(|member| member.priority) else {
             return;
         };
-        let (service, scope, priority, is_in_refresh) =
-            (first.service, first.scope, first.priority, first.is_in_refresh);
-        let (work, policy) = (Work::Load, Policy::of(Work::Load));
-        let load = self.add_flight(&Plan { work, policy, lane: None, service, scope, priority, is_in_refresh }, None);
+        let plan = Plan::of(Work::Load, first.service, first.scope, first.priority, first.is_in_refresh);
+        let load = self.add_flight(&plan, None);
         for &member in members {
             let caller = Caller::plain(self.flights[member].priority);
             let call = self.flights.add_call(load, Caller { outer: Some(member), follows_outer: true, ..caller });
-            self.flights.begin_attempt(member, 0, None);
+            self.flights.begin_attempt(now, member, 0, None);
             self.flights.enter_state(member, State::Loading(call), Time::NEVER);
             self.flights.claim_mut(member).into_iter().for_each(|claim| self.cache.note_start(claim, Some(member)));
             let lenders = self.lenders_inside(member);

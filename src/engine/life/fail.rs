@@ -18,10 +18,14 @@ struct Judgement {
 impl Judgement {
     fn of(flight: &Flight, Failure { cause, verdict, .. }: &Failure) -> Self {
         let status = if let Cause::Status { status, .. } = cause { *status } else { 0 };
-        let is_passing = matches!(cause, Cause::Overran | Cause::Network | Cause::Timeout)
-            || matches!(status, 408 | 429 | 500 | 502..=504);
+        let is_passing = matches!(cause, Cause::Overran | Cause::Network | Cause::Timeout | Cause::ServiceDown)
+            || matches!(status, 408 | 429 | 500 | 502..=504 | 529)
+            || flight.throttle().is_some();
         // These say nothing about the key.
-        let is_incidental = matches!(cause, Cause::QueueFull | Cause::Ended | Cause::Aborted | Cause::BodyTooLarge);
+        let is_incidental = matches!(
+            cause,
+            Cause::QueueFull | Cause::ServiceDown | Cause::Ended | Cause::Aborted | Cause::BodyTooLarge
+        );
         let is_unauthorized = verdict.unauthorized.unwrap_or(status == 401);
         // What an operation with a lane throws cannot be told apart, so all of it counts as passing.
         let is_opaque = flight.work == Work::Operation && flight.lane.is_some();
@@ -44,10 +48,10 @@ impl Engine {
             self.flights.end_attempt(id);
         }
         self.leave_state(now, id);
-        if !failure.is_judged {
-            self.pause_for(now, id, failure);
-        }
-        if self.admission.is_paused(now, self.flights[id].service) {
+        self.see_failure(now, id, failure);
+        let may_wait = failure.is_judged || self.pause_for(now, id, failure);
+        let is_down = self.is_cut_off(now, id);
+        if is_down || self.is_paused(now, id) {
             self.held_up.push(HeldUp::Flight(id));
         }
 
@@ -60,14 +64,22 @@ impl Engine {
         if is_about_account && !failure.is_judged && !self.flights[id].is_busy && self.reauthorize(now, id) {
             return;
         }
-        if failure.was_refused && self.flights.recovery(id).try_resend() {
+        if failure.was_refused && !is_down && self.flights.recovery(id).try_resend() {
             self.announce_flight(id, Event::Retried { delay: 0.0 });
             return self.back_off(now, id);
         }
         let (retries, has_gained_ground) = (self.flights[id].policy.retries, failure.has_gained_ground);
         if is_retryable
             && retries > 0
-            && let Some(delay) = self.flights.recovery(id).try_retry(now, retries, has_gained_ground, &mut self.random)
+            && may_wait
+            && !is_down
+            && let Some(delay) = self.flights.recovery(id).try_retry(
+                now,
+                retries,
+                has_gained_ground,
+                failure.verdict.delay,
+                &mut self.random,
+            )
         {
             self.announce_flight(id, Event::Retried { delay: delay.as_millis() });
             return if self.flights[id].is_busy {
@@ -112,11 +124,11 @@ impl Engine {
         }
     }
 
-    /// The flight keeps its slots until its next attempt, unless its service is paused.
+    /// The flight keeps its slots until its next attempt, unless it is paused.
     pub(super) fn back_off(&mut self, now: Time, id: FlightId) {
         let flight = &self.flights[id];
         let (service, until) = (flight.service, flight.backoff_until());
-        if flight.lane.is_some() && self.admission.is_paused(now, service) {
+        if self.is_paused(now, id) {
             self.release_slots(id);
             return self.come_back(now, id);
         }

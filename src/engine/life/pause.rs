@@ -1,59 +1,87 @@
-//! Stopping a service: because it asked for that, or because the host did.
+//! Stopping a service or a route: because it asked for that, because it is down, or because the host did.
 
 use crate::engine::admission::Priority;
+use crate::engine::flights::Throttle;
 use crate::engine::report::Event;
-use crate::engine::table::ServiceId;
-use crate::engine::{Cause, Engine, Failure, FlightId, Source, Span, Time};
+use crate::engine::table::{BudgetId, ServiceId};
+use crate::engine::{Cause, Engine, Failure, FlightId, Head, Reason, Source, Span, Time};
 
-/// For a reply that asks for a pause and does not say how long.
-const DEFAULT_PAUSE: Span = Span::millis(5_000);
-
-/// Whose waiting calls a pause has just begun to hold up.
+/// Whose waiting calls a pause or an open breaker has just begun to hold up.
 #[derive(Clone, Copy)]
 pub enum HeldUp {
-    /// Its pause has begun.
-    Service(ServiceId),
-    /// Its attempt has failed in a pause.
+    /// With a route, only that part of it.
+    Service(ServiceId, Option<BudgetId>),
+    /// Its attempt has failed while its service was held up.
     Flight(FlightId),
 }
 
 impl Engine {
-    pub(super) fn note_status(&mut self, id: FlightId, status: u16, retry_after: Option<Span>) {
-        if matches!(status, 429 | 503) {
-            self.flights.recovery(id).set_throttle(retry_after.unwrap_or(DEFAULT_PAUSE));
+    /// Says whether the reply is a throttle.
+    pub(super) fn note_throttle(&mut self, id: FlightId, head: &Head) -> bool {
+        let mut spent = head.allowances.iter().filter(|allowance| allowance.remaining == 0).peekable();
+        let (is_spent, is_outage) = (spent.peek().is_some(), matches!(head.status, 503 | 529));
+        let is_throttle =
+            head.status == 429 || is_outage || (head.status == 403 && (is_spent || head.retry_after.is_some()));
+        if is_throttle {
+            let default = self.admission.services()[self.flights[id].service].config.default_pause.min(self.max_pause);
+            let pause =
+                head.retry_after.or_else(|| spent.filter_map(|allowance| allowance.reset_in).max()).unwrap_or(default);
+            // A count that explains the refusal teaches all that there is to learn.
+            let throttle =
+                Throttle { pause, is_for_route: !is_outage && !head.is_global, teaches: !is_outage && !is_spent };
+            self.flights.recovery(id).set_throttle(Some(throttle));
         }
+        is_throttle
     }
 
-    pub(super) fn pause_for(&mut self, now: Time, id: FlightId, failure: &Failure) {
-        // An exchange has reported its status already.
-        if let Cause::Status { status, retry_after } = failure.cause
+    /// Begins the pause that the failure calls for. Says `false` if the server wants a longer one than is allowed, so
+    /// that another attempt would be in vain.
+    pub(super) fn pause_for(&mut self, now: Time, id: FlightId, Failure { cause, verdict, .. }: &Failure) -> bool {
+        // An exchange has reported its head already.
+        if let Cause::Status { status, retry_after } = *cause
             && !self.flights[id].work.is_exchange()
         {
-            self.note_status(id, status, retry_after);
+            self.note_throttle(id, &Head { status, retry_after, is_global: false, allowances: Vec::new() });
         }
-        failure.verdict.pause.into_iter().for_each(|pause| self.flights.recovery(id).set_throttle(pause));
+        let asked = self.flights[id].throttle();
+        if verdict.pause.is_some() || verdict.pauses_route.is_some() {
+            let own = verdict.pause.map(|pause| Throttle {
+                pause,
+                ..asked.unwrap_or(Throttle { pause, is_for_route: false, teaches: true })
+            });
+            let throttle = own.map_or(asked, |own| Some(own).filter(|own| own.pause > Span::ZERO));
+            let throttle =
+                throttle.map(|it| Throttle { is_for_route: verdict.pauses_route.unwrap_or(it.is_for_route), ..it });
+            self.flights.recovery(id).set_throttle(throttle);
+        }
         self.apply_throttle(now, id);
+        verdict.pause.is_some() || asked.is_none_or(|asked| asked.pause <= self.max_pause)
     }
 
     /// Begins the pause that the flight's attempt asked for, if it did.
     #[inline]
     pub(super) fn apply_throttle(&mut self, now: Time, id: FlightId) {
-        let Some(duration) = self.flights.take_throttle(id) else { return };
+        let Some(Throttle { pause, is_for_route, teaches }) = self.flights.take_throttle(id) else { return };
         let flight = &self.flights[id];
-        let is_outside_limits = flight.work.is_exchange() && flight.lane.is_none();
-        if flight.service != self.admission.services().none() && !is_outside_limits {
-            self.pause_one(now, flight.service, duration.min(self.max_pause));
+        let (service, route, pause) =
+            (flight.service, flight.route.filter(|_| is_for_route), pause.min(self.max_pause));
+        if service == self.admission.services().none() || (flight.work.is_exchange() && flight.lane.is_none()) {
+            return;
         }
+        if teaches {
+            self.admission.note_throttle(now, service, route, flight.started_at, pause);
+        }
+        self.pause_one(now, service, route, pause);
     }
 
     pub(in crate::engine) fn pause(&mut self, now: Time, name: Option<&[u8]>, duration: Span) {
         if let Some(name) = name {
             let service = self.admission.service_named(now, name);
-            return self.pause_one(now, service, duration);
+            return self.pause_one(now, service, None, duration);
         }
         self.announce(None, self.admission.services().none(), Event::Pause { duration: duration.as_millis() });
         for service in self.admission.pause_new_services(now + duration) {
-            self.extend_pause(now, service, now + duration);
+            self.extend_pause(now, service, None, now + duration);
         }
     }
 
@@ -63,27 +91,41 @@ impl Engine {
         self.admission.resume(service);
     }
 
-    fn pause_one(&mut self, now: Time, service: ServiceId, duration: Span) {
-        if self.extend_pause(now, service, now + duration) {
+    /// A route's pause is not announced, since the event would stand for its whole service.
+    fn pause_one(&mut self, now: Time, service: ServiceId, route: Option<BudgetId>, duration: Span) {
+        if self.extend_pause(now, service, route, now + duration) && route.is_none() {
             self.announce(None, service, Event::Pause { duration: duration.as_millis() });
         }
     }
 
-    fn extend_pause(&mut self, now: Time, service: ServiceId, until: Time) -> bool {
-        let was_paused = self.admission.is_paused(now, service);
-        let Some(dispossessed) = self.admission.pause(now, service, until) else { return false };
-        dispossessed.into_iter().for_each(|flight| self.come_back(now, flight));
+    /// Flights between attempts give their slots back, so that what is paused holds up nothing else.
+    fn extend_pause(&mut self, now: Time, service: ServiceId, route: Option<BudgetId>, until: Time) -> bool {
+        let was_paused = self.admission.is_paused(now, service, route);
+        let Some(resting) = self.admission.pause(now, service, route, until) else { return false };
+        for flight in resting {
+            if self.is_paused(now, flight) {
+                self.release_slots(flight);
+                self.come_back(now, flight);
+            }
+        }
         if !was_paused {
-            self.held_up.push(HeldUp::Service(service));
+            self.held_up.push(HeldUp::Service(service, route));
         }
         true
     }
 
-    /// Calls that would take an old value in place of an error take it in place of a pause. Their flights stay, to
-    /// renew the entries.
-    pub(in crate::engine) fn serve_stale(&mut self, now: Time, held_up: HeldUp) {
+    /// A flight with a route and no lane answers to that route alone.
+    pub(super) fn is_paused(&self, now: Time, id: FlightId) -> bool {
+        let flight = &self.flights[id];
+        let service = if flight.lane.is_some() { flight.service } else { self.admission.services().none() };
+        self.admission.is_paused(now, service, flight.route)
+    }
+
+    /// Calls that would take an old value in place of an error take it in place of a pause or an open breaker, and
+    /// their flights stay to renew the entries. An open breaker fails the other calls.
+    pub(in crate::engine) fn relieve_waiters(&mut self, now: Time, held_up: HeldUp) {
         let calls = match held_up {
-            HeldUp::Service(service) => self.flights.take_content_with_stale(service),
+            HeldUp::Service(service, route) => self.flights.take_content_with_stale(service, route),
             HeldUp::Flight(id) if self.flights.table().get(id).is_some_and(|flight| !flight.is_running()) => {
                 self.flights.waiters_by_arrival(id).into_vec()
             }
@@ -96,5 +138,22 @@ impl Engine {
             self.settle_call(call, Ok((value.id, Source::Stale)));
             self.update_priority(flight);
         }
+        let waiting = match held_up {
+            HeldUp::Service(service, _) if self.admission.is_open(now, service) => {
+                self.admission.queued_at(Some(service)).into_iter().chain(self.admission.resting_at(service)).collect()
+            }
+            HeldUp::Service(..) => return,
+            HeldUp::Flight(id) => vec![id],
+        };
+        for id in waiting {
+            if self.flights.table().get(id).is_some() && self.is_cut_off(now, id) {
+                self.leaving.extend(self.flights[id].waiters.iter().map(|call| (*call, Reason::ServiceDown)));
+            }
+        }
+    }
+
+    /// Whether an open breaker stands in the flight's way.
+    pub(super) fn is_cut_off(&self, now: Time, id: FlightId) -> bool {
+        self.flights[id].lane.is_some() && self.admission.is_open(now, self.flights[id].service)
     }
 }

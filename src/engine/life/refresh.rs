@@ -3,17 +3,16 @@
 use http::HeaderMap;
 
 use super::settle::Ending;
-use crate::engine::flights::{Caller, Plan, Policy, State};
+use crate::engine::flights::{Caller, Plan, State};
 use crate::engine::report::Event;
 use crate::engine::table::ScopeId;
 use crate::engine::{Action, Engine, FlightId, Generation, Outcome, Priority, Reason, ScopeChoice, Time, Work};
 
 impl Engine {
     pub(in crate::engine) fn update_credentials(&mut self, generation: Generation, headers: HeaderMap) {
-        if let Some(account) =
-            self.scopes.find(ScopeChoice::Account(generation)).and_then(|id| self.scopes.account_mut(id))
-        {
-            account.replace_headers(headers);
+        let Some(scope) = self.scopes.find(ScopeChoice::Account(generation)) else { return };
+        if self.scopes.account_mut(scope).is_some_and(|account| account.replace_headers(headers)) {
+            self.admission.forget_counts(scope);
         }
     }
 
@@ -70,9 +69,8 @@ impl Engine {
         }
         let (flight, generation) = (self.flights.table().next_id(), account.generation());
         account.begin_refresh(flight);
-        let (work, service, priority) = (Work::Refresh, self.admission.services().none(), Priority::Visible);
-        let policy = Policy::of(work);
-        self.add_flight(&Plan { work, policy, lane: None, service, scope, priority, is_in_refresh: true }, None);
+        let priority = Priority::Visible;
+        self.add_flight(&Plan::of(Work::Refresh, self.admission.services().none(), scope, priority, true), None);
         // A refresh token may work only once, so its result is wanted even after every caller has gone.
         self.flights.pin(flight, priority);
         self.actions.push_back(Action::Refresh { flight, account: generation });

@@ -25,6 +25,7 @@ impl Ending {
 impl Engine {
     #[inline]
     pub(super) fn succeed(&mut self, now: Time, id: FlightId, value: &Value) {
+        self.see_success(now, id);
         self.flights.end_attempt(id);
         let flight = &self.flights[id];
         flight.claim.iter().for_each(|claim| self.cache.store(now, claim, flight.lane, value));
@@ -78,6 +79,7 @@ impl Engine {
     }
 
     pub(super) fn end_flight(&mut self, now: Time, id: FlightId, ending: Ending) {
+        self.see_silence(now, id);
         self.apply_throttle(now, id);
         let outcome = match ending {
             Ending::Success(_) => Conclusion::Success,
@@ -172,7 +174,7 @@ impl Engine {
     pub(super) fn retire(&mut self, id: FlightId) {
         self.release_slots(id);
         let flight = self.flights.remove(id);
-        self.admission.count_flights(flight.service, -1);
+        self.admission.count_flights(flight.service, flight.route, -1);
         self.cache.invalidate_each(flight.invalidates());
         self.actions.push_back(Action::Release { flight: id });
     }

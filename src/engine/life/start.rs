@@ -1,10 +1,11 @@
 //! A flight's way from the queue to a start.
 
+use super::HeldUp;
 use super::settle::Ending;
-use crate::engine::admission::{Blocker, Displaced, Lender, Needs, Ticket};
+use crate::engine::admission::{Admission, Blocker, Demand, Displaced, Lender, Needs, Ticket};
 use crate::engine::flights::{Plan, State};
 use crate::engine::report::Event;
-use crate::engine::{Action, Engine, FlightId, Full, LaneId, Reason, Start, Time};
+use crate::engine::{Action, Engine, FlightId, Full, LaneId, Reason, Start, Submission, Time};
 
 pub enum Entrance {
     /// A flight with no lane needs nothing.
@@ -17,6 +18,10 @@ impl Engine {
     #[inline]
     pub fn dispatch(&mut self, now: Time) {
         while let Some((id, needs)) = self.admission.next(now) {
+            if !self.admission.is_up_to_date(&needs, &self.flights[id].demand()) {
+                self.requeue(now, id);
+                continue;
+            }
             self.leave_state(now, id);
             if now < self.flights[id].backoff_until() {
                 // A pause shorter than its backoff took its slots away. It gets them back and waits on.
@@ -30,15 +35,43 @@ impl Engine {
 
     /// What is due starts first, so that a new flight cannot overtake a queued one. A refusal leaves no trace.
     #[inline]
-    pub(super) fn find_entrance(&mut self, now: Time, plan: &Plan, lenders: &[Lender]) -> Result<Entrance, Full> {
+    pub(super) fn find_entrance(
+        &mut self,
+        now: Time,
+        plan: &Plan,
+        submission: &Submission,
+        lenders: &[Lender],
+    ) -> Result<Entrance, Full> {
         self.dispatch(now);
-        let Some(lane) = plan.lane else { return Ok(Entrance::Start(None)) };
-        let needs = self.admission.needs(lane, plan.service);
-        let Some(blocker) = self.admission.blocker(now, &needs) else { return Ok(Entrance::Start(Some(needs))) };
-        if let Some(borrowing) = lenders.iter().find_map(|lender| self.admission.borrow_now(now, &needs, lender)) {
+        let Some(needs) = self.admission.needs(&plan.demand(&submission.costs)) else {
+            return Ok(Entrance::Start(None));
+        };
+        let ticket = Ticket::newest(plan.priority);
+        let Some(blocker) = self.admission.blocker(now, &needs, ticket) else {
+            return Ok(Entrance::Start(Some(needs)));
+        };
+        if let Some(borrowing) =
+            lenders.iter().find_map(|lender| self.admission.borrow_now(now, &needs, ticket, lender))
+        {
             return Ok(Entrance::Start(Some(borrowing)));
         }
-        Ok(Entrance::Queue(blocker, self.admission.find_room(&needs, Ticket::new(plan.priority, 0))?))
+        Ok(Entrance::Queue(blocker, self.admission.find_room(&needs, ticket)?))
+    }
+
+    /// `change` says whether starts now need other budgets.
+    pub(in crate::engine) fn reconfigure(&mut self, now: Time, change: impl FnOnce(&mut Admission) -> bool) {
+        if change(&mut self.admission) {
+            self.admission.queued_at(None).into_iter().for_each(|id| self.requeue(now, id));
+        }
+    }
+
+    /// Moves a queued flight, with its ticket, to the line for what it needs now.
+    fn requeue(&mut self, now: Time, id: FlightId) {
+        if let State::Queued(place) = &self.flights[id].state {
+            let ticket = place.ticket();
+            self.leave_state(now, id);
+            self.enqueue(now, id, ticket);
+        }
     }
 
     /// For a flight that has not started before.
@@ -64,8 +97,8 @@ impl Engine {
         }
         match &flight.state {
             State::Queued(place) if !flight.has_started() => {
-                let needs = self.admission.needs(lane, flight.service);
-                let entrance = match self.admission.blocker(now, &needs) {
+                let Some(needs) = self.admission.needs(&Demand { lane: Some(lane), ..flight.demand() }) else { return };
+                let entrance = match self.admission.blocker(now, &needs, place.ticket()) {
                     None => Entrance::Start(Some(needs)),
                     Some(blocker) => {
                         let Ok(displaced) = self.admission.find_room_in_lane(&needs, place.ticket()) else { return };
@@ -98,8 +131,12 @@ impl Engine {
     /// Puts a flight that has started before at the front, where it is neither refused nor displaced.
     pub(super) fn come_back(&mut self, now: Time, id: FlightId) {
         self.leave_state(now, id);
-        if self.flights[id].lane.is_none() {
+        let flight = &self.flights[id];
+        if !flight.is_limited() {
             return self.start(now, id, None);
+        }
+        if self.is_paused(now, id) || self.is_cut_off(now, id) {
+            self.held_up.push(HeldUp::Flight(id));
         }
         if !self.admission.is_resting(id, self.flights[id].service) {
             self.flights.move_to_next_lane(id);
@@ -116,7 +153,7 @@ impl Engine {
     }
 
     pub(super) fn needs_of(&self, id: FlightId) -> Option<Needs> {
-        Some(self.admission.needs(self.flights[id].lane?, self.flights[id].service))
+        self.admission.needs(&self.flights[id].demand())
     }
 
     /// Takes the flight out of whatever it was waiting in.
@@ -138,7 +175,7 @@ impl Engine {
     pub(super) fn start(&mut self, now: Time, id: FlightId, needs: Option<&Needs>) {
         if let Some(needs) = needs {
             self.take_slots(id, needs);
-            self.admission.spend_tokens(now, needs);
+            self.admission.spend(now, id, needs);
         }
         let flight = &self.flights[id];
         let (policy, lane, service) = (flight.policy, flight.lane, flight.service);
@@ -148,7 +185,7 @@ impl Engine {
         let entry = flight.record().filter(|_| policy.may_revalidate).and_then(|record| self.cache.entry(now, record));
         let revalidates = entry.map(|entry| &entry.value).filter(|value| value.etag.is_some()).cloned();
 
-        let attempt = self.flights.begin_attempt(id, account.map_or(0, |it| it.version()), revalidates.clone());
+        let attempt = self.flights.begin_attempt(now, id, account.map_or(0, |it| it.version()), revalidates.clone());
         self.flights.enter_state(id, State::Running, now + policy.timeout);
         self.flights.claim_mut(id).into_iter().for_each(|claim| self.cache.note_start(claim, Some(id)));
 

@@ -22,7 +22,9 @@ impl Engine {
     pub(in crate::engine) fn take_call(&mut self, now: Time, submission: Submission) -> Outcome {
         let outcome = self.place(now, &submission).unwrap_or_else(Outcome::Refused);
         match outcome {
-            Outcome::Refused(Reason::KeyedMutation(_)) | Outcome::Leading { .. } | Outcome::Joined { .. } => {}
+            Outcome::Refused(Reason::KeyedMutation(_) | Reason::TooDear(_))
+            | Outcome::Leading { .. }
+            | Outcome::Joined { .. } => {}
             Outcome::Refused(_) | Outcome::Answered { .. } => self.cache.invalidate_each(&submission.invalidates),
         }
         outcome
@@ -44,6 +46,10 @@ impl Engine {
         if let Some(flight) = self.cache.joinable(record)
             && !(wants_new_attempt && self.flights[flight].has_started())
         {
+            if self.is_down(now, &plan) && self.flights[flight].waiters.is_empty() && !self.flights[flight].is_running()
+            {
+                return Err(self.refuse(&plan, Reason::ServiceDown));
+            }
             return self.join(now, &plan, submission, sharing, flight);
         }
         if !wants_new_attempt && let Some(cooldown) = self.cache.cooldown(now, record).cloned() {
@@ -78,7 +84,10 @@ impl Engine {
             return Err(Reason::StaleAccount);
         };
 
-        let at = &self.admission.services()[service];
+        // A stream with no lane is outside all limits.
+        let route = submission.route.filter(|_| service != none && (lane.is_some() || work == Work::Operation));
+        let route = route.map(|name| self.admission.route_named(now, service, scope, name));
+        let at = &self.admission.services()[service].config;
         // A service's timeout would cut a stream of events, and count a composite's time in the queues.
         let defaults = Some(at).filter(|_| lane.is_some() || work == Work::Fetch);
         let policy = Policy {
@@ -91,7 +100,14 @@ impl Engine {
         };
         let priority = submission.priority.or(outer.map(|outer| outer.priority)).unwrap_or(Priority::Visible);
         let is_in_refresh = outer.is_some_and(|outer| outer.is_in_refresh);
-        Ok(Plan { work, policy, lane, service, scope, priority, is_in_refresh })
+        let mut address = submission.address;
+        if !submission.takes_credentials && self.scopes.account(scope).is_some_and(|it| it.headers().is_some()) {
+            // It does not spend the account's quota.
+            address.credentials = !address.credentials;
+        }
+        let plan = Plan { work, policy, lane, service, route, address, scope, priority, is_in_refresh };
+        let too_dear = (!submission.costs.is_empty()).then(|| self.admission.too_dear(&plan.demand(&submission.costs)));
+        too_dear.flatten().map_or(Ok(plan), |quota| Err(Reason::TooDear(quota)))
     }
 
     #[inline]
@@ -114,10 +130,11 @@ impl Engine {
         record: RecordId,
     ) -> Option<Outcome> {
         let Sharing { ttl, stale_while_revalidate, stale_if_error, is_fresh, .. } = *keyed.sharing;
-        let is_paused = stale_if_error > Span::ZERO && self.admission.is_paused(now, plan.service);
-        let entry = (is_paused || !is_fresh).then(|| self.cache.entry(now, record))??;
+        let is_held = stale_if_error > Span::ZERO
+            && (self.admission.is_paused(now, plan.service, plan.route) || self.is_down(now, plan));
+        let entry = (is_held || !is_fresh).then(|| self.cache.entry(now, record))??;
         let stale = is_fresh || !entry.is_within(now, ttl, Span::ZERO);
-        let grace = stale_while_revalidate.max(if is_paused { stale_if_error } else { Span::ZERO });
+        let grace = stale_while_revalidate.max(if is_held { stale_if_error } else { Span::ZERO });
         let value = (!stale || entry.is_within(now, ttl, grace)).then_some(entry.value.id)?;
 
         self.reports.traffic(plan.lane, plan.service).cache_hits += 1;
@@ -144,7 +161,7 @@ impl Engine {
             return None;
         }
         let plan = Plan { priority: Priority::Background, ..*plan };
-        let entrance = self.find_entrance(now, &plan, &[]).ok()?;
+        let entrance = self.find_entrance(now, &plan, submission, &[]).ok()?;
         let flight = self.add_keyed_flight(&plan, Some(keyed));
         self.flights.pin(flight, Priority::Background);
         self.launch(now, flight, entrance, submission, Vec::new());
@@ -185,15 +202,26 @@ impl Engine {
         keyed: Option<&Keyed>,
     ) -> Result<Outcome, Reason> {
         let lenders = self.lenders_around(submission.outer, submission.encloser);
-        let entrance = self.find_entrance(now, plan, &lenders).map_err(|full| {
-            self.reports.traffic(plan.lane, plan.service).queue_rejected += 1;
-            self.announce(plan.lane, plan.service, Event::Refused);
-            Reason::QueueFull(full)
-        })?;
+        if self.is_down(now, plan) {
+            return Err(self.refuse(plan, Reason::ServiceDown));
+        }
+        let entrance = self.find_entrance(now, plan, submission, &lenders);
+        let entrance = entrance.map_err(|full| self.refuse(plan, Reason::QueueFull(full)))?;
         let flight = self.add_keyed_flight(plan, keyed);
         let call = self.add_waiter(now, flight, caller_of(plan, submission));
         self.launch(now, flight, entrance, submission, lenders);
         Ok(Outcome::Leading { call, flight })
+    }
+
+    #[inline]
+    fn is_down(&self, now: Time, plan: &Plan) -> bool {
+        plan.lane.is_some() && self.admission.is_down(now, plan.service)
+    }
+
+    fn refuse(&mut self, plan: &Plan, reason: Reason) -> Reason {
+        self.reports.traffic(plan.lane, plan.service).queue_rejected += u64::from(reason != Reason::ServiceDown);
+        self.announce(plan.lane, plan.service, Event::Refused);
+        reason
     }
 
     #[inline]
@@ -210,7 +238,7 @@ impl Engine {
 
     #[inline]
     pub(super) fn add_flight(&mut self, plan: &Plan, claim: Option<Claim>) -> FlightId {
-        self.admission.count_flights(plan.service, 1);
+        self.admission.count_flights(plan.service, plan.route, 1);
         let position = self.scopes.add_flight(plan.scope, self.flights.table().next_id());
         self.flights.add(plan, position, claim)
     }
@@ -241,6 +269,7 @@ impl Engine {
         submission: &Submission,
         lenders: Vec<Lender>,
     ) {
+        self.flights.set_costs(flight, &submission.costs);
         self.add_lenders(flight, lenders);
         match submission.batch {
             Some(batch) => self.gather(now, flight, batch),

@@ -67,7 +67,11 @@ impl From<Reason> for Conclusion {
             Reason::QueueFull(_) => Self::Displaced,
             Reason::StaleAccount => Self::StaleAccount,
             Reason::Closed => Self::Closed,
-            Reason::RefreshOverdue | Reason::Cycle | Reason::KeyedMutation(_) => Self::Failure,
+            Reason::RefreshOverdue
+            | Reason::ServiceDown
+            | Reason::TooDear(_)
+            | Reason::Cycle
+            | Reason::KeyedMutation(_) => Self::Failure,
         }
     }
 }

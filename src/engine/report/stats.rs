@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Reports;
-use crate::engine::admission::Admission;
+use crate::engine::admission::{Admission, BreakerState, Budget};
 use crate::engine::cache::Cache;
 use crate::engine::time::Time;
 
@@ -23,8 +23,10 @@ pub struct Traffic {
 
 #[derive(Debug, Serialize)]
 pub struct Stats<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total: Option<LaneStats>,
     pub lanes: BTreeMap<&'a str, LaneStats>,
-    pub services: BTreeMap<&'a str, ServiceStats>,
+    pub services: BTreeMap<&'a str, ServiceStats<'a>>,
     pub traffic: Vec<TrafficRow<'a>>,
     pub cache: CacheStats,
 }
@@ -37,10 +39,27 @@ pub struct LaneStats {
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct ServiceStats {
+pub struct ServiceStats<'a> {
     pub running: usize,
     pub queued: usize,
     pub paused_for: f64,
+    /// Of several with one name, the one with the least left.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub quotas: BTreeMap<&'a str, QuotaStats>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learned_rate: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub breaker: Option<BreakerState>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct QuotaStats {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<u64>,
+    pub remaining: u64,
+    pub reset_in: f64,
+    pub learned: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -63,24 +82,45 @@ impl<'a> Stats<'a> {
     pub fn new(now: Time, admission: &'a Admission, cache: &Cache, reports: &Reports) -> Self {
         let (entries, bytes) = cache.size();
         let (lanes, services, traffic) = Default::default();
-        let mut stats = Self { lanes, services, traffic, cache: CacheStats { entries, bytes } };
-        for lane in admission.lanes() {
-            let budget = admission.budget(lane.budget);
-            stats.lanes.insert(&lane.name, LaneStats { running: budget.running(), queued: budget.queued() });
-        }
+        let load = |id| LaneStats { running: admission.budget(id).running(), queued: admission.budget(id).queued() };
+        let (total, cache) = (admission.total().map(load), CacheStats { entries, bytes });
+        let mut stats = Self { total, lanes, services, traffic, cache };
+        stats.lanes.extend(admission.lanes().iter().map(|lane| (lane.name.as_str(), load(lane.budget))));
+        let mut learned = BTreeMap::<_, Vec<_>>::new();
+        admission.learned_counts().for_each(|(service, count)| learned.entry(service).or_default().push(count));
         for (id, service) in admission.services().iter() {
             if let Some(name) = &service.name {
-                let budget = admission.budget(service.budget);
-                let paused_for = (budget.paused_until() - now).as_millis();
-                stats
-                    .services
-                    .insert(name, ServiceStats { running: budget.running(), queued: budget.queued(), paused_for });
+                let quotas = service.quotas.iter().chain(learned.get(&id).into_iter().flatten());
+                let quotas = quotas.map(|quota| admission.budget(*quota));
+                stats.services.insert(name, ServiceStats::new(now, admission.budget(service.budget), quotas));
             }
             stats.traffic.extend(reports.traffic_at(id).iter().map(|(lane, counts)| TrafficRow {
                 lane: lane.map(|lane| admission.lane(lane).name.as_str()),
                 service: service.name.as_deref(),
                 counts: *counts,
             }));
+        }
+        stats
+    }
+}
+
+impl<'a> ServiceStats<'a> {
+    fn new(now: Time, budget: &Budget, quotas: impl Iterator<Item = &'a Budget>) -> Self {
+        let mut stats = Self {
+            running: budget.running(),
+            queued: budget.queued(),
+            paused_for: (budget.paused_until() - now).as_millis(),
+            quotas: BTreeMap::new(),
+            learned_rate: budget.learned_rate(now),
+            breaker: budget.breaker().map(|breaker| breaker.state(now)),
+        };
+        for budget in quotas {
+            let declared = budget.quota().map(|quota| (&*quota.name, Some(quota.limit()), quota.state(now), false));
+            let learned = budget.count().map(|count| (count.name(), count.limit(), count.state(now), true));
+            let Some((name, limit, (remaining, reset_in), learned)) = declared.or(learned) else { continue };
+            if stats.quotas.get(name).is_none_or(|other| remaining < other.remaining) {
+                stats.quotas.insert(name, QuotaStats { limit, remaining, reset_in: reset_in.as_millis(), learned });
+            }
         }
         stats
     }

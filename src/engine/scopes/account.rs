@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use http::HeaderMap;
 
-use crate::base_url::BoundHeaders;
+use crate::base_url::{BoundHeaders, IDENTIFYING_HEADERS};
 use crate::engine::table::FlightId;
 use crate::engine::time::{Span, Time};
 use crate::engine::value::Value;
@@ -75,11 +75,13 @@ impl Account {
         version != self.version && self.refresh.is_none()
     }
 
-    pub fn replace_headers(&mut self, headers: HeaderMap) {
-        if let Some(old) = &mut self.headers {
-            *old = Arc::new(BoundHeaders { bases: old.bases.clone(), headers });
-            self.version = self.version.wrapping_add(1);
-        }
+    /// Says whether servers will now take it for someone else.
+    pub fn replace_headers(&mut self, headers: HeaderMap) -> bool {
+        let Some(old) = &mut self.headers else { return false };
+        let is_other = IDENTIFYING_HEADERS.iter().any(|name| old.headers.get(*name) != headers.get(*name));
+        *old = Arc::new(BoundHeaders { bases: old.bases.clone(), headers });
+        self.version = self.version.wrapping_add(1);
+        is_other
     }
 
     /// The error of a refresh that has just failed.

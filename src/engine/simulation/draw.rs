@@ -63,7 +63,7 @@ impl Dice {
         let mut service = || ServiceConfig {
             limits: self.limits(usual),
             reserve: self.pick(&[0, 1, 1, 2, 9]),
-            ..ServiceConfig::NONE
+            ..ServiceConfig::none()
         };
         config.default_service = service();
         config.services.push((SERVICES[0].into(), service()));
@@ -82,6 +82,9 @@ impl Dice {
         let named = self.maybe(6, &SCOPES).map(|name| ScopeChoice::Named(name.as_bytes()));
         let tied = self.maybe(10, logins).map(ScopeChoice::Account);
         let submission = Submission {
+            route: None,
+            costs: Vec::new(),
+            address: Default::default(),
             work,
             lane,
             service: has_service.then(|| SERVICES[self.pick(&[0, 0, 0, 0, 1, 2])].as_bytes()),
@@ -138,6 +141,8 @@ impl Dice {
 
     pub fn verdict(&mut self) -> Verdict {
         Verdict {
+            delay: None,
+            pauses_route: None,
             pause: self.maybe(4, &[Span::ZERO, Span::millis(50), Span::millis(4_000)]),
             retryable: self.maybe(3, &[true, false]),
             remember: self.maybe(3, &[true, false]),

@@ -64,6 +64,7 @@ impl Model {
                 let flight = &self.flights[&call.flight];
                 assert_eq!(sent, flight.sends > 0);
                 let is_deserved = match reason {
+                    Reason::TooDear(_) | Reason::ServiceDown => false,
                     Reason::Error(_) => flight.phase == Phase::Settled || flight.phase == Phase::Loaded,
                     Reason::RefreshOverdue => self.account.overdue_at == Some(self.now),
                     Reason::QueueFull(_) => flight.phase == Phase::Settled && flight.attempts == 0,

@@ -144,7 +144,7 @@ pub struct Model {
 
 impl Model {
     pub fn new(config: Config) -> Self {
-        let declared = |name| config.services.iter().find(|service| service.0 == name).map(|service| service.1);
+        let declared = |name| config.services.iter().find(|service| service.0 == name).map(|service| service.1.clone());
         let named = SERVICES.map(|name| declared(name).unwrap_or(config.new_service()).limits);
         Self {
             now: Time::ZERO,

@@ -40,7 +40,7 @@ impl Model {
     }
 
     fn admits(&self, now: Time, line: Line, may_take_reserve: bool) -> bool {
-        let service = if line.service == 1 { self.config.services[0].1 } else { self.config.default_service };
+        let service = if line.service == 1 { &self.config.services[0].1 } else { &self.config.default_service };
         let keeps_reserve = self.config.lanes[line.lane].yields && !may_take_reserve;
         self.lanes[line.lane].admits(now, line.needs_slot, 0)
             && self.services[line.service].admits(now, line.needs_slot, if keeps_reserve { service.reserve } else { 0 })
@@ -200,7 +200,7 @@ impl Model {
         match full {
             Full::Lane(_) => assert!(in_lane >= self.lanes[line.lane].limits.max_queued, "the lane had room"),
             Full::Service(_) => assert!(in_service >= self.services[line.service].limits.max_queued, "it had room"),
-            Full::Loan => panic!("a loan has no queue"),
+            other => panic!("{other:?} has no queue"),
         }
     }
 

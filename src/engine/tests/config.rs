@@ -98,6 +98,9 @@ fn a_rate_lowers_an_inherited_burst_and_no_other() {
         [&[][..], &[0.5], &[5.0], &[50.0], &[1.0, 50.0]].map(|rates| burst_after(config.new_service().limits, rates));
     assert_eq!(bursts, [12.0, 1.0, 5.0, 12.0, 12.0]);
     config.default_service.limits.patch(rate(8.0, 30.0));
-    assert_eq!([config.default_service, config.new_service()].map(|it| burst_after(it.limits, &[2.0])), [30.0, 2.0]);
+    assert_eq!(
+        [config.default_service.clone(), config.new_service()].map(|it| burst_after(it.limits, &[2.0])),
+        [30.0, 2.0]
+    );
     assert_eq!(burst_after(Config::for_drop_in().new_service().limits, &[2.0]), 12.0);
 }

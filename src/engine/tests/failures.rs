@@ -1,7 +1,9 @@
 use super::*;
 
 fn note_status(host: &mut Host, call: Handle, status: u16, retry_after: Option<u64>) {
-    host.report(call, Report::Status { status, retry_after: retry_after.map(Span::millis) });
+    let retry_after = retry_after.map(Span::millis);
+    host.report(call, Report::Head(Head { status, retry_after, is_global: false, allowances: Vec::new() }));
+    host.report(call, Report::Failing);
 }
 
 #[test]
@@ -111,7 +113,7 @@ fn a_timed_out_operation_holds_back_its_retry_until_it_ends() {
 fn a_transfer_times_out_only_while_its_reader_waits() {
     let mut host = Host::new();
     let call = host.call(request(READ).timeout(100));
-    host.report(call, Report::Opened);
+    host.report(call, Report::Opened { status: 200 });
     host.advance(1_000);
     host.report(call, Report::Read { is_waiting: true });
     host.advance(99);
@@ -124,7 +126,7 @@ fn a_transfer_times_out_only_while_its_reader_waits() {
 fn a_reply_that_is_being_read_is_never_tried_again() {
     let mut host = Host::new();
     let call = host.call(request(READ).retry(3));
-    host.report(call, Report::Opened);
+    host.report(call, Report::Opened { status: 200 });
     host.fail(call, Cause::Network);
     assert_eq!(host.result(call), FAILED);
 }
@@ -183,7 +185,7 @@ fn an_operation_pauses_as_its_error_says_unless_that_was_judged_already() {
 #[test]
 fn a_call_takes_its_own_timeout_or_else_its_services_or_else_its_methods() {
     let mut host = Host::with(|config| {
-        let service = ServiceConfig { timeout: Some(Span::millis(7)), retries: 2, ..config.default_service };
+        let service = ServiceConfig { timeout: Some(Span::millis(7)), retries: 2, ..config.default_service.clone() };
         config.services.push(("slow".into(), service));
     });
     let mut policy = |work, lane, service, timeout| {

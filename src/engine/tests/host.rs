@@ -114,7 +114,10 @@ impl Host {
     }
 
     pub fn service(mut self, patch: LimitsPatch) -> Self {
-        self.command(Command::ConfigureService(b"api", patch));
+        self.command(Command::ConfigureService(
+            b"api",
+            crate::engine::config::ServicePatch { limits: patch, ..Default::default() },
+        ));
         self
     }
 

@@ -4,9 +4,12 @@ use super::*;
 fn a_service_is_forgotten_only_when_it_is_as_good_as_new() {
     let mut host = Host::with(|config| {
         config.default_service.limits.patch(rate(1.0, 1.0));
-        config.services.push(("declared".into(), config.default_service));
+        config.services.push(("declared".into(), config.default_service.clone()));
     });
-    host.command(Command::ConfigureService(b"configured", slots(1)));
+    host.command(Command::ConfigureService(
+        b"configured",
+        crate::engine::config::ServicePatch { limits: slots(1), ..Default::default() },
+    ));
     host.fill(request(READ).at("idle"), 1);
     host.call(request(READ).at("busy"));
     host.advance(1_000);

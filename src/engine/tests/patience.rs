@@ -6,7 +6,7 @@ use super::*;
 fn an_unread_stream_gives_its_slot_back_after_a_second_and_takes_it_again_when_read() {
     let mut host = Host::new().lane(READ, slots(1));
     let [stream, next] = [(); 2].map(|()| host.call(request(READ)));
-    host.report(stream, Report::Opened);
+    host.report(stream, Report::Opened { status: 200 });
     host.advance(999);
     host.report(stream, Report::Read { is_waiting: false });
     host.advance(999);

@@ -10,6 +10,9 @@ pub const IMAGE: LaneId = LaneId(4);
 /// An operation with no lane and no service.
 pub fn run<'a>() -> Submission<'a> {
     Submission {
+        route: None,
+        costs: Vec::new(),
+        address: Default::default(),
         work: Work::Operation,
         lane: None,
         service: None,

@@ -33,11 +33,13 @@ pub struct Count {
     pub window: Option<Duration>,
     /// The count refills steadily, and the reset is when it is full again.
     pub refills: bool,
+    /// The reset was given as an instant in whole seconds.
+    pub is_rounded: bool,
 }
 
 impl Count {
     /// `None` when `remaining` is absurd. An absurd limit is only left out.
-    fn new(name: &str, limit: Option<f64>, remaining: f64) -> Option<Self> {
+    pub fn new(name: &str, limit: Option<f64>, remaining: f64) -> Option<Self> {
         let limit = limit.filter(|limit| *limit > 0.0 && *limit < MAX_AMOUNT);
         let name = if name.is_empty() { REQUESTS } else { &name[..name.floor_char_boundary(MAX_NAME_BYTES)] };
         (0.0..MAX_AMOUNT).contains(&remaining).then(|| Self {
@@ -47,6 +49,7 @@ impl Count {
             reset_in: None,
             window: None,
             refills: false,
+            is_rounded: false,
         })
     }
 

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use http::HeaderMap;
 
 use super::{Count, REQUESTS, structured};
-use crate::http::retry_after::{parse_number, parse_wait, server_time, text_of};
+use crate::http::retry_after::{is_whole_unix_seconds, parse_number, parse_wait, server_time, text_of};
 
 const STANDARD: &str = "ratelimit-remaining";
 
@@ -47,6 +47,7 @@ impl<'a> Dialect<'a> {
             reset_in: wait("reset-after").or_else(|| wait("reset")),
             window: count.limit.filter(|_| self.is_standard()).and_then(|limit| structured::window_of(headers, limit)),
             refills: self.refills,
+            is_rounded: text("reset-after").is_none() && text("reset").is_some_and(is_whole_unix_seconds),
             ..count
         })
     }

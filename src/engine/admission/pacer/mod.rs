@@ -87,9 +87,9 @@ impl Pacer {
         self.lesson(now)?.rate()
     }
 
-    /// As good as new, so it may be forgotten.
+    /// It has learned nothing, so it may be forgotten.
     pub fn is_idle(&self, now: Time) -> bool {
-        now >= self.last_recent_until() && self.lesson(now).is_none()
+        self.lesson(now).is_none()
     }
 
     fn lesson(&self, now: Time) -> Option<&Lesson> {

@@ -42,7 +42,10 @@ impl Host {
     pub(super) fn configure(&mut self) {
         let (now, patch) = (self.model.now, self.dice.patch());
         if let Some(name) = self.dice.maybe(2, &SERVICES).map(str::as_bytes) {
-            self.command(Command::ConfigureService(name, patch));
+            self.command(Command::ConfigureService(
+                name,
+                crate::engine::config::ServicePatch { limits: patch, ..Default::default() },
+            ));
             self.model.services[number(&SERVICES, Some(name))].configure(now, patch);
         } else {
             let lane = self.dice.0.usize(..self.model.lanes.len());

@@ -82,7 +82,11 @@ impl Host {
     fn note_status(&mut self, id: FlightId, status: u16) {
         let retry_after =
             self.dice.maybe(1, &[None, Some(0), Some(50), Some(50), Some(900)]).flatten().map(Span::millis);
-        self.report(id, Report::Status { status, retry_after });
+        self.report(
+            id,
+            Report::Head(crate::engine::Head { status, retry_after, is_global: false, allowances: Vec::new() }),
+        );
+        self.report(id, Report::Failing);
         let flight = self.model.flight(id);
         (flight.due, flight.idle_until) = (Time::NEVER, Time::NEVER);
         if status == 429 || status == 503 {
@@ -156,16 +160,16 @@ impl Host {
             (true, choice) => Report::Read { is_waiting: choice == 0 },
             (false, 0) => Report::Progressed,
             (false, 1) => Report::Saving,
-            (false, _) => Report::Opened,
+            (false, _) => Report::Opened { status: 200 },
         };
         let (now, flight) = (self.model.now, self.model.flight(id));
         let is_awaited = matches!(report, Report::Progressed | Report::Read { is_waiting: true });
-        let is_unread = matches!(report, Report::Opened | Report::Read { is_waiting: false });
+        let is_unread = matches!(report, Report::Opened { .. } | Report::Read { is_waiting: false });
         flight.due = if is_awaited { now + flight.policy.timeout } else { Time::NEVER };
         flight.idle_until = if is_unread { now + Span::millis(1_000) } else { Time::NEVER };
         flight.is_committed |= is_unread;
         self.model.hold_slot(id, true);
-        if let Report::Opened = report {
+        if let Report::Opened { .. } = report {
             let waiters = self.model.calls.values().filter(|call| call.flight == id);
             for prefix in waiters.flat_map(|call| call.invalidates.clone()).collect::<Vec<_>>() {
                 self.model.invalidate(&prefix, None);

@@ -1,0 +1,178 @@
+//! What a server has said remains of one of its limits, less what has been started since.
+//!
+//! Once the reset has come, nobody knows how much there is: a sliding window gives back only one. So one call goes to
+//! ask, and its reply says how many may follow.
+
+use super::blocker::{Blocked, Blocker};
+use super::budget::Charge;
+use super::quota::reserve_of;
+use crate::engine::time::{Span, Time};
+
+const SECOND: Span = Span::millis(1_000);
+/// How long a count holds a call when it is not sure of its ground: for a path that has not shown it, when it names no
+/// reset, and while the call that asks has no reply.
+const UNSURE_PATIENCE: Span = Span::millis(5_000);
+/// In a window shorter than this, a reset that was rounded up to a whole second wastes too much.
+const SHORT_WINDOW: Span = Span::millis(10_000);
+
+/// What one reply says of one limit.
+#[derive(Clone, Debug)]
+pub struct Allowance {
+    pub name: Box<str>,
+    pub limit: Option<u64>,
+    pub remaining: u64,
+    pub reset_in: Option<Span>,
+    /// The span that the limit is for.
+    pub window: Option<Span>,
+    /// Whether it fills steadily, and the reset is when it is full again.
+    pub refills: bool,
+    /// Whether the reset was given as an instant in whole seconds.
+    pub is_rounded: bool,
+}
+
+pub struct Count {
+    told: Allowance,
+    told_at: Time,
+    resets_at: Time,
+    in_flight: u64,
+    last_start: Time,
+    /// The longest that it holds a call.
+    patience: Span,
+    /// Whether it holds paths that have not shown it.
+    pub is_general: bool,
+    /// When a rounded reset probably really comes. The last unit is kept until then, and asks. If the guess is wrong,
+    /// that unit is still accepted, so the server never has to refuse.
+    scouts_at: Option<Time>,
+    may_scout: bool,
+}
+
+impl Count {
+    pub fn new(now: Time, told: Allowance, patience: Span) -> Self {
+        let resets_at = now + told.resets_in();
+        Self {
+            told,
+            told_at: now,
+            resets_at,
+            in_flight: 0,
+            last_start: now,
+            patience,
+            is_general: false,
+            scouts_at: None,
+            may_scout: true,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.told.name
+    }
+
+    pub fn limit(&self) -> Option<u64> {
+        self.told.limit
+    }
+
+    pub fn is_of(&self, allowance: &Allowance) -> bool {
+        self.told.name == allowance.name && self.told.limit == allowance.limit
+    }
+
+    pub fn has_reset(&self, now: Time) -> bool {
+        self.resets_at <= now
+    }
+
+    /// What the server certainly has at that moment, with nothing in flight taken off.
+    fn level(&self, at: Time) -> u64 {
+        let Allowance { limit, remaining, window, refills, .. } = self.told;
+        let limit = limit.unwrap_or(remaining).max(remaining);
+        match window {
+            _ if refills && at < self.resets_at => {
+                let gained = u128::from(limit - remaining) * u128::from((at - self.told_at).0);
+                remaining + (gained / u128::from((self.resets_at - self.told_at).0)) as u64
+            }
+            _ if refills => limit,
+            Some(window) if self.resets_at + window <= at => limit,
+            _ => remaining,
+        }
+    }
+
+    /// When the level reaches that, or else the reset.
+    fn reaches(&self, level: u64) -> Time {
+        let Allowance { limit, remaining, refills, .. } = self.told;
+        let Some(limit) = limit.filter(|limit| refills && level <= *limit && remaining < level) else {
+            return self.resets_at;
+        };
+        let span = u128::from(level - remaining) * u128::from((self.resets_at - self.told_at).0);
+        self.told_at + Span(span.div_ceil(u128::from(limit - remaining)) as u64)
+    }
+
+    pub fn blocked(&self, now: Time, charge: Charge, yields: bool) -> Option<Blocked> {
+        let is_unsure = charge.is_guess || self.has_reset(now);
+        let asks_at = self.told_at.max(self.last_start)
+            + if is_unsure { self.patience.min(UNSURE_PATIENCE) } else { self.patience };
+        let is_first_after_reset = self.has_reset(now) && self.in_flight == 0;
+        if charge.cost == 0 || (charge.is_guess && !self.is_general) || asks_at <= now || is_first_after_reset {
+            return None;
+        }
+        let (level, limit) = (self.level(now), self.told.limit.unwrap_or(u64::MAX));
+        let scout = self.scouts_at.filter(|at| now < *at);
+        let needed = charge.cost.min(limit).saturating_add(self.in_flight);
+        let is_untouched = level >= limit && self.in_flight == 0;
+        let reserve = self.told.limit.filter(|_| yields && !is_untouched).map_or(0, reserve_of);
+        let (by, needed, until) = match scout {
+            _ if level < needed => (Blocker::Learned, needed, Time::NEVER),
+            _ if level < needed.saturating_add(reserve) => {
+                (Blocker::Reserve, needed.saturating_add(reserve), Time::NEVER)
+            }
+            Some(scout) if level == needed => (Blocker::Learned, needed, scout),
+            _ => return None,
+        };
+        let full_at = self.resets_at + self.told.window.unwrap_or(Span::FOREVER);
+        let changes = [until, asks_at, self.reaches(needed), self.resets_at, full_at];
+        Some(by.until(changes.into_iter().filter(|at| *at > now).min().unwrap_or(Time::NEVER)))
+    }
+
+    pub fn note_start(&mut self, started_at: Time, cost: u64) {
+        self.in_flight += cost;
+        self.last_start = self.last_start.max(started_at);
+    }
+
+    /// `is_spent` when the server may have counted the attempt, and has not said so.
+    pub fn note_end(&mut self, cost: u64, is_spent: bool) {
+        self.in_flight -= cost;
+        self.told.remaining = self.told.remaining.saturating_sub(if is_spent { cost } else { 0 });
+    }
+
+    /// From the reply to an attempt of that cost. Replies can overtake each other, so within a window it only falls.
+    pub fn tell(&mut self, now: Time, started_at: Time, cost: u64, told: Allowance) {
+        let resets_at = now + told.resets_in();
+        let is_newest = started_at >= self.told_at;
+        // Resets are often rounded to whole seconds.
+        let slack = if is_newest { Span::millis(900) } else { Span::millis(1_500) };
+        let is_new_window = started_at >= self.resets_at || resets_at - self.resets_at > slack;
+        if told.refills || told.reset_in.is_none() {
+            if is_newest || told.remaining < self.level(now) {
+                (self.told, self.told_at, self.resets_at) = (told, now, resets_at);
+            }
+        } else if is_new_window {
+            let has_opened_it = told.limit == Some(told.remaining + cost) && self.told.remaining <= cost;
+            let length = Span((resets_at - started_at).0 / SECOND.0 * SECOND.0);
+            let is_worth_it = self.may_scout && told.is_rounded && (SECOND..=SHORT_WINDOW).contains(&length);
+            self.scouts_at = (has_opened_it && is_worth_it).then_some(now + length).filter(|at| *at < resets_at);
+            (self.told, self.told_at, self.resets_at) = (told, now, resets_at);
+        } else if is_newest || self.resets_at - resets_at <= slack {
+            self.may_scout &= self.scouts_at.is_none_or(|at| started_at < at);
+            self.told.remaining = self.told.remaining.min(told.remaining);
+            (self.told_at, self.resets_at) = (now, self.resets_at.min(resets_at));
+        }
+    }
+
+    /// What remains, and when more will.
+    pub fn state(&self, now: Time) -> (u64, Span) {
+        let level = if self.has_reset(now) { self.limit().unwrap_or(self.level(now)) } else { self.level(now) };
+        (level.saturating_sub(self.in_flight), self.resets_at - now)
+    }
+}
+
+impl Allowance {
+    fn resets_in(&self) -> Span {
+        self.reset_in.or(self.window).unwrap_or(UNSURE_PATIENCE)
+    }
+}

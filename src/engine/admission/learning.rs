@@ -1,0 +1,180 @@
+//! Which calls each learned count holds.
+//!
+//! A server has many limits, and a reply shows only those of its own path and user. So a count is kept for one party,
+//! and holds only the paths that have shown it. Then a tight limit on signing in never holds a timeline.
+
+use std::collections::BTreeMap;
+
+use hashlink::LruCache;
+use smallvec::SmallVec;
+
+use super::budget::{Budget, Budgets};
+use super::count::{Allowance, Count};
+use super::lines::Lines;
+use crate::engine::table::{BudgetId, ScopeId, ServiceId};
+use crate::engine::time::{Span, Time};
+
+const MOST_PARTIES: usize = 10_000;
+const MOST_PATHS: usize = 10_000;
+const MOST_COUNTS_IN_A_PARTY: usize = 32;
+
+/// Digests of what an HTTP call sends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Address {
+    /// Of what decides its `Authorization` and `x-api-key`.
+    pub credentials: u32,
+    pub path: u32,
+}
+
+/// Whom a server counts together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Party {
+    pub scope: ScopeId,
+    pub service: ServiceId,
+    pub route: Option<BudgetId>,
+    pub credentials: u32,
+}
+
+/// One reply, and the attempt that it answers.
+pub struct Lesson<'a> {
+    pub party: Party,
+    pub path: u32,
+    pub started_at: Time,
+    pub allowances: &'a [Allowance],
+    /// Whether the service has ever answered with no counts at all.
+    pub has_plain_replies: bool,
+    pub patience: Span,
+}
+
+struct Known {
+    budget: BudgetId,
+    first_path: u32,
+    is_in_every_reply: bool,
+}
+
+type Counts = SmallVec<[BudgetId; 2]>;
+
+pub struct Learning {
+    parties: BTreeMap<ScopeId, BTreeMap<Party, Vec<Known>>>,
+    /// From the least recently told.
+    recent: LruCache<Party, ()>,
+    paths: LruCache<(Party, u32), Counts>,
+}
+
+impl Default for Learning {
+    fn default() -> Self {
+        Self { parties: BTreeMap::new(), recent: LruCache::new_unbounded(), paths: LruCache::new(MOST_PATHS) }
+    }
+}
+
+impl Learning {
+    pub fn is_empty(&self) -> bool {
+        self.parties.is_empty()
+    }
+
+    fn known(&self, party: &Party) -> &[Known] {
+        self.parties.get(&party.scope).and_then(|parties| parties.get(party)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (ServiceId, BudgetId)> {
+        let parties = self.parties.values().flatten();
+        parties.flat_map(|(party, known)| known.iter().map(|known| (party.service, known.budget)))
+    }
+
+    /// The counts that a call may be spending, each with whether that is only a guess.
+    pub fn counts_of(&self, party: Party, path: u32) -> impl Iterator<Item = (BudgetId, bool)> {
+        let known = self.known(&party);
+        let shown = (party.route.is_none() && !known.is_empty()).then(|| self.paths.peek(&(party, path)));
+        known.iter().filter_map(move |Known { budget, is_in_every_reply, .. }| match shown {
+            None => Some((*budget, false)),
+            Some(None) => Some((*budget, true)),
+            Some(Some(shown)) if shown.contains(budget) => Some((*budget, false)),
+            // The path was met before its party was forgotten, or else it does not show this count.
+            Some(Some(_)) => is_in_every_reply.then_some((*budget, true)),
+        })
+    }
+
+    /// Gives the counts that the reply shows, and whether any of them now holds calls that it did not.
+    pub fn learn(
+        &mut self,
+        now: Time,
+        lesson: &Lesson,
+        cost_of: impl Fn(&str) -> u64,
+        budgets: &mut Budgets,
+        lines: &mut Lines,
+    ) -> (Counts, bool) {
+        let Lesson { party, path, started_at, allowances, .. } = *lesson;
+        if allowances.is_empty() && self.known(&party).is_empty() {
+            return (Counts::new(), false);
+        }
+        self.recent.insert(party, ());
+        if self.recent.len() > MOST_PARTIES
+            && let Some((oldest, ())) = self.recent.remove_lru()
+        {
+            self.forget_party(oldest, budgets, lines);
+        }
+        let known = self.parties.entry(party.scope).or_default().entry(party).or_default();
+        let (is_in_every_reply, mut shown) = (known.is_empty() && !lesson.has_plain_replies, Counts::new());
+        let is_general = |id: &BudgetId| budgets[*id].count().is_some_and(|count| count.is_general);
+        let was_general = Counts::from_iter(known.iter().map(|known| known.budget).filter(is_general));
+        let mut has_spread = false;
+        for allowance in allowances {
+            match known.iter().find(|known| budgets[known.budget].count().is_some_and(|count| count.is_of(allowance))) {
+                Some(&Known { budget, .. }) => {
+                    let count = budgets[budget].count_mut();
+                    count
+                        .into_iter()
+                        .for_each(|it| it.tell(now, started_at, cost_of(&allowance.name), allowance.clone()));
+                    shown.push(budget);
+                }
+                None if known.len() < MOST_COUNTS_IN_A_PARTY => {
+                    let budget = budgets.insert(Budget::for_count(Count::new(now, allowance.clone(), lesson.patience)));
+                    known.push(Known { budget, first_path: path, is_in_every_reply });
+                    shown.push(budget);
+                    has_spread = true;
+                }
+                None => {}
+            }
+        }
+
+        let on_path = party.route.is_none().then(|| self.paths.get(&(party, path)).cloned().unwrap_or_default());
+        known.retain_mut(|known| {
+            let Some(count) = budgets[known.budget].count_mut() else { return false };
+            let is_shown = shown.contains(&known.budget);
+            known.is_in_every_reply &= is_shown;
+            count.is_general = known.is_in_every_reply && (count.is_general || path != known.first_path);
+            lines.note_change(known.budget);
+            // The call that went to ask has come back with no word of it.
+            let is_gone =
+                !is_shown && count.has_reset(now) && on_path.as_ref().is_none_or(|it| it.contains(&known.budget));
+            is_gone.then(|| budgets.remove(known.budget)).is_none()
+        });
+        if let Some(mut on_path) = on_path {
+            on_path.retain(|budget| budgets.get(*budget).is_some());
+            let new = Counts::from_iter(shown.iter().copied().filter(|budget| !on_path.contains(budget)));
+            has_spread |= new.iter().any(|id| !was_general.contains(id));
+            on_path.extend(new);
+            self.paths.insert((party, path), on_path);
+        }
+        (shown, has_spread)
+    }
+
+    /// For when the scope's credentials have changed.
+    pub fn forget_scope(&mut self, scope: ScopeId, budgets: &mut Budgets, lines: &mut Lines) {
+        for party in Vec::from_iter(self.parties.get(&scope).into_iter().flat_map(BTreeMap::keys).copied()) {
+            self.recent.remove(&party);
+            self.forget_party(party, budgets, lines);
+        }
+    }
+
+    fn forget_party(&mut self, party: Party, budgets: &mut Budgets, lines: &mut Lines) {
+        let Some(parties) = self.parties.get_mut(&party.scope) else { return };
+        for Known { budget, .. } in parties.remove(&party).into_iter().flatten() {
+            budgets.remove(budget);
+            lines.note_change(budget);
+        }
+        if parties.is_empty() {
+            self.parties.remove(&party.scope);
+        }
+    }
+}
