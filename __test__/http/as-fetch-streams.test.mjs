@@ -145,7 +145,10 @@ test('integrity is checked for each caller, also on a hit', async (t) => {
   const fetch = coord.asFetch({ key: 'k', ttl: 60_000 })
   const of = (text) => ({ integrity: `sha256-${createHash('sha256').update(text).digest('base64url')}` })
   assert.equal(await (await fetch(server.url, of('abc'))).text(), 'abc')
-  await assert.rejects(fetch(server.url, of('abd')), { message: 'fetch failed', code: 'ERR_DECODE' })
+  await assert.rejects(fetch(server.url, of('abd')), {
+    message: 'fetch failed',
+    cause: new Error('integrity mismatch'),
+  })
   assert.equal(server.hits.length, 1)
 })
 

@@ -91,7 +91,8 @@ export const ODDITIES = {
   referrer: (plan) => (plan.init.referrer = 'http://localhost/page'),
   'only-if-cached': (plan) => Object.assign(plan.init, { cache: 'only-if-cached', mode: 'same-origin' }),
   'unknown cache mode': (plan) => (plan.init.cache = 'never'),
-  'aborted signal': (plan) => (plan.init.signal = AbortSignal.abort()),
+  // With a form, Node 24's own fetch would throw outside the call.
+  'aborted signal': (plan) => (post(plan, 'string').init.signal = AbortSignal.abort()),
   'right integrity': (plan) => (plan.init.integrity = `${sri('sha256', 'other')} ${sri('sha384', plan.content)}`),
   'wrong integrity': (plan) => (plan.init.integrity = `${sri('sha256', plan.content)} ${sri('sha512', 'other')}`),
   'unknown integrity': (plan) => (plan.init.integrity = 'md5-AAAA'),

@@ -27,6 +27,7 @@ export async function checkIntegrity(response: Response, integrity: string): Pro
   throw mismatch()
 }
 
-function mismatch(): unknown {
-  return asFetchError(new CoordinatorError('ERR_DECODE', 'the body does not match its integrity'), 'fetch failed')
+/** It has no `code`, as in Node: the exchange itself went well. */
+function mismatch(): TypeError {
+  return new TypeError('fetch failed', { cause: new Error('integrity mismatch') })
 }

@@ -53,7 +53,8 @@ function readBody(body: unknown, headers: Headers | undefined): unknown {
 }
 
 export async function readWhole(body: ReadableStream, signal: AbortSignal | undefined): Promise<Uint8Array> {
-  const abortable = new Response(body).body!.pipeThrough(new TransformStream(), { signal })
+  // Cancelling the body of a `Request` that holds a form is an unhandled rejection in Node 24.
+  const abortable = new Response(body).body!.pipeThrough(new TransformStream(), { signal, preventCancel: true })
   return new Uint8Array(await new Response(abortable).arrayBuffer())
 }
 
