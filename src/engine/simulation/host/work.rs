@@ -170,6 +170,9 @@ impl Host {
         flight.is_committed |= is_unread;
         self.model.hold_slot(id, true);
         if let Report::Opened { .. } = report {
+            // A stream is for one reader: nobody joins it any more, and what it ends with is not kept.
+            let flight = self.model.flight(id);
+            (flight.identity, flight.is_joinable) = (None, false);
             let waiters = self.model.calls.values().filter(|call| call.flight == id);
             for prefix in waiters.flat_map(|call| call.invalidates.clone()).collect::<Vec<_>>() {
                 self.model.invalidate(&prefix, None);
