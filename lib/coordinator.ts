@@ -41,16 +41,13 @@ export class Coordinator implements api.Coordinator {
     const clock = options.clock === undefined ? undefined : new Clock(options.clock)
     const scopes = this.#scopes
     const engine = new Engine(native, clock, () => Account.makeRefresh(scopes.current!))
-    const lanes = new Map(engine.lanes.map((name, index) => [name, index]))
-    const { isDropIn } = native
     this.#core = {
       engine,
       scopes,
-      lanes,
+      lanes: engine.lanes,
       hooksOf,
       contextCalls: { request, run },
       judgedErrors: new WeakSet(),
-      isDropIn,
     }
   }
 

@@ -1,9 +1,7 @@
 import type * as api from '../index.js'
-import { Coordinator } from './coordinator.js'
-import { CoordinatorError, HttpError } from './errors.js'
-import { mediaPools } from './options/media-pools.js'
+import type { Coordinator } from './shared.js'
 
-export { Coordinator, CoordinatorError, HttpError, mediaPools }
+export { Coordinator, CoordinatorError, HttpError, mediaPools } from './shared.js'
 
 // index.d.ts is written by hand; the type checker fails here when it and this module disagree.
 export type Extends<Actual extends Declared, Declared> = Actual

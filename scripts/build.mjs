@@ -31,12 +31,15 @@ if (!process.argv.includes('--js')) {
 rmSync('build', { recursive: true, force: true })
 node('node_modules/typescript/bin/tsc')
 const { build } = await import('esbuild')
-const shared = { bundle: true, platform: 'node', target: 'node20', outdir: 'dist', logLevel: 'warning' }
-const shareMainEntry = {
-  name: 'share the main entry',
-  setup: ({ onResolve }) => onResolve({ filter: /^\.\.\/index\.js$/ }, () => ({ path: './index.js', external: true })),
+const options = { bundle: true, platform: 'node', target: 'node20', outdir: 'dist', logLevel: 'warning' }
+const leaveSharedOut = {
+  name: 'leave the shared bundle out',
+  setup: ({ onResolve }) => onResolve({ filter: /\/shared\.js$/ }, () => ({ path: './shared.js', external: true })),
 }
 // Messages name classes, so those keep their names, also through a host's own bundler.
-await build({ ...shared, entryPoints: ['build/index.js'], keepNames: true })
-await build({ ...shared, entryPoints: { arkme: 'build/arkme/index.js' }, plugins: [shareMainEntry] })
-await build({ ...shared, entryPoints: { timeline: 'build/timeline/index.js' } })
+await build({ ...options, entryPoints: ['build/shared.js'], keepNames: true })
+await build({
+  ...options,
+  entryPoints: { index: 'build/index.js', arkme: 'build/arkme/index.js', timeline: 'build/timeline/index.js' },
+  plugins: [leaveSharedOut],
+})

@@ -176,7 +176,7 @@ export const runRows = [
     sides: {
       async ours(_, calls) {
         const { ArkmeRequestCoordinator } = await import('arkme-coordinator/arkme')
-        const limit = { maxConcurrent: 25, ratePerSecond: Infinity, burst: Infinity, maxQueued: Infinity }
+        const limit = { maxConcurrent: 25, ratePerSecond: 1e15, burst: 1e15, maxQueued: 1e15 }
         const coord = new ArkmeRequestCoordinator({ laneLimits: { image: limit }, defaultServiceLimit: limit })
         const call = (n) =>
           coord.run({
@@ -191,6 +191,6 @@ export const runRows = [
       },
       [STACK]: misses().sides[STACK],
     },
-    compare: [[STACK, 'time']],
+    compare: [[STACK, 'time', 2]],
   },
 ]

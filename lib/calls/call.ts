@@ -1,10 +1,10 @@
 import { NONE, type SourceKind } from '../seam/kinds.js'
-import type { Caller, CallTerms } from '../seam/terms.js'
+import type { CallTerms } from '../seam/terms.js'
 import type { Attempt } from './context.js'
 import type { Core } from './core.js'
 import type { Enclosure } from './enclosure.js'
 import type { Epoch, ScopeName } from './scopes.js'
-import { abort, unwatch, watch } from './signals.js'
+import { type Abortable, abort, unwatch, watch } from './signals.js'
 
 /** A call's terms, with the parts that the engine has no use for. */
 export interface Terms<Detail = unknown> extends CallTerms {
@@ -31,7 +31,7 @@ function capture(resolve: Settle, reject: Settle): void {
 }
 
 /** One caller: its promise and its signal. A subclass turns the flight's shared value into this caller's own. */
-export class Call implements Caller {
+export class Call implements Abortable {
   id = NONE
   readonly core: Core
   readonly scope: ScopeName
@@ -108,6 +108,10 @@ export class Call implements Caller {
     const resolve = this.#resolve
     this.#resolve = this.#reject = ignore
     resolve(value)
+  }
+
+  abortLate(reason: unknown): void {
+    this.reject(reason)
   }
 
   reject(error: unknown): void {

@@ -19,5 +19,4 @@ export interface Core {
   readonly contextCalls: Record<'request' | 'run', (core: Core, options: any, outer: Attempt) => Promise<any>>
   /** The errors of its own requests, for which it has paused and refreshed already. */
   readonly judgedErrors: WeakSet<object>
-  readonly isDropIn: boolean
 }

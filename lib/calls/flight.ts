@@ -40,12 +40,6 @@ export abstract class Flight implements Work {
     ;(this.#enclosures ??= []).push(enclosure)
   }
 
-  makeLoad(): Work | undefined {
-    return undefined
-  }
-
-  carry(_member: Work): void {}
-
   receive(_event: ExchangeEvent): void {}
 
   timeOut(): void {

@@ -29,7 +29,7 @@ export class Member extends Flight {
     this.#loader = loader
   }
 
-  override makeLoad(): Work {
+  makeLoad(): Work {
     return new Load(this.core, this.#loader)
   }
 }
@@ -44,7 +44,7 @@ class Load extends Operation {
     this.#loader = loader
   }
 
-  override carry(member: Work): void {
+  carry(member: Work): void {
     this.#members.push(member as Member)
   }
 

@@ -53,7 +53,6 @@ export abstract class Operation extends Flight {
 
   #enter(attempt: Attempt): Promise<unknown> {
     const context = new Context(attempt)
-    if (this.core.isDropIn) return Operation.#perform(this, context)
     attempt.enclosure = new Enclosure(this)
     return attempt.enclosure.follow(Operation.#perform, this, context)
   }

@@ -64,7 +64,7 @@ class Run extends Operation {
 
   protected complete(result: unknown): void {
     if (!this.#isKeyed) return this.succeed(result, 0)
-    const shared = new SharedValue(result, this.#isCopied, !this.core.isDropIn)
+    const shared = new SharedValue(result, this.#isCopied)
     this.succeed(shared, shared.bytes)
   }
 }

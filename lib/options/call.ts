@@ -106,7 +106,7 @@ function durationWith(name: string, value: unknown, hasOther: boolean, other: st
   return checkNumber(name, value, 0)!
 }
 
-export function findLane(core: Core, name: string, value: unknown): number {
+export function findLane(core: Pick<Core, 'lanes'>, name: string, value: unknown): number {
   const lane = core.lanes.get(value as string)
   if (lane !== undefined) return lane
   throw wrongType(name, `one of ${[...core.lanes.keys()].map(show).join(', ')}`, show(value))

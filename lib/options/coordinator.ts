@@ -58,9 +58,6 @@ const OPTIONS = new OptionNames([
   'clock',
 ])
 
-/** How the drop-in asks for the rules of the class that it replaces. Its bundle is apart, so the symbol is global. */
-const DROP_IN = Symbol.for('arkme-coordinator.drop-in')
-
 interface ReadService {
   native: ServiceOptions
   hooks: ServiceHooks
@@ -86,7 +83,7 @@ export function readOptions(options: api.CoordinatorOptions): {
     maxPause: checkNumber('maxPause', options.maxPause, 0),
     network: readNetwork(network),
     hasClock: options.clock !== undefined,
-    isDropIn: DROP_IN in options,
+    isDropIn: false,
   }
   return { native, hooksOf: (service) => (service < 0 ? base.hooks : hooks[service]!) }
 }

@@ -43,7 +43,7 @@ export class Driver {
   #isListening = false
   #isWakeDue = false
 
-  constructor(options: Options, clock: Clock | undefined, makeRefresh: (generation: number) => Work) {
+  constructor(options: Options, clock: Clock | undefined, makeRefresh?: () => Work) {
     const { handle, lanes, registration } = create(options)
     this.handle = handle
     this.lanes = lanes
@@ -51,7 +51,7 @@ export class Driver {
     this.tables = new Tables(handle, this.jobs, makeRefresh)
     this.#clock = clock
     const self = (listeners[handle] = new WeakRef(this))
-    this.#timer = new WakeTimer(self, clock !== undefined)
+    this.#timer = new WakeTimer(self, clock !== undefined, options.isDropIn)
     this.#sweepTimer = new WakeTimer(self, false)
     this.send(addon.tick)
   }
@@ -122,7 +122,7 @@ export class Driver {
       const kind = this.#call(addon.nextEvent) ?? EventKind.None
       if (kind === EventKind.None) break
       if (kind === EventKind.Handled) this.#finishInput()
-      else this.tables.flights[numbers[Slot.Flight]! | 0]?.receive(readEvent(this.handle, kind, this.tables.values))
+      else this.tables.flights[numbers[Slot.Flight]! | 0]?.receive?.(readEvent(this.handle, kind, this.tables.values))
     }
     this.send(addon.tick)
   }

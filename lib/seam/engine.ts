@@ -25,20 +25,23 @@ export interface Resizable {
 /** All that the rest of lib/ can ask of one native engine. */
 export class Engine {
   readonly #driver: Driver
+  /** The number of each lane. */
+  readonly lanes: ReadonlyMap<string, number>
 
-  constructor(options: Options, clock: Clock | undefined, makeRefresh: (generation: number) => Work) {
+  /** Without accounts it needs no `makeRefresh`. */
+  constructor(options: Options, clock: Clock | undefined, makeRefresh?: () => Work) {
     this.#driver = new Driver(options, clock, makeRefresh)
-  }
-
-  /** In the order of their numbers. */
-  get lanes(): string[] {
-    return this.#driver.lanes
+    this.lanes = new Map(this.#driver.lanes.map((name, index) => [name, index]))
   }
 
   // Calls.
 
   submit<T extends CallTerms, C extends Caller>(terms: T, kind: CallKind<T, C>): unknown {
     return this.#driver.submit(terms, kind)
+  }
+
+  submitDropIn<T extends CallTerms, C extends Caller>(terms: T, kind: CallKind<T, C>): unknown {
+    return this.#driver.submit(terms, kind, addon.submitDropIn)
   }
 
   joinRefresh<T extends CallTerms>(terms: T, kind: CallKind<T>): unknown {
@@ -124,6 +127,12 @@ export class Engine {
   endScope(scope: ScopeChoice): void {
     this.#prepareEnding(scope)
     this.#driver.sendPrepared(addon.endScope)
+  }
+
+  /** The drop-in's way to end a scope, or with none to stop all work. */
+  interrupt(scope: string | undefined, error: Error): void {
+    this.#prepareCommand(scope)
+    this.#driver.sendPrepared(addon.interrupt, this.#driver.tables.hold(error))
   }
 
   close(): void {

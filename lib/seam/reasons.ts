@@ -1,5 +1,5 @@
 import { ReasonKind } from './addon.js'
-import { closedError, CoordinatorError, staleAccountError } from '../errors.js'
+import { abortError, closedError, CoordinatorError, staleAccountError } from '../errors.js'
 
 /** Makes the errors for the engine's reasons. A logout that rejects 100,000 calls shares two of them. */
 export class Reasons {
@@ -36,6 +36,8 @@ export class Reasons {
           "the account's refresh did not finish within 90 s, and was aborted",
           { sent },
         )
+      case ReasonKind.Unobserved:
+        return abortError()
       case ReasonKind.Cycle:
         return new TypeError('this key or id names a call that is waiting for this one, so neither could ever finish')
     }

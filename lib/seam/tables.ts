@@ -19,9 +19,9 @@ export class Tables {
   readonly #number = ++coordinators
   readonly #handle: number
   readonly #jobs: Jobs
-  readonly #makeRefresh: (generation: number) => Work
+  readonly #makeRefresh: (() => Work) | undefined
 
-  constructor(handle: number, jobs: Jobs, makeRefresh: (generation: number) => Work) {
+  constructor(handle: number, jobs: Jobs, makeRefresh?: () => Work) {
     this.#handle = handle
     this.#jobs = jobs
     this.#makeRefresh = makeRefresh
@@ -81,7 +81,7 @@ export class Tables {
         return this.conclude(this.#takeCall(id), detail, this.values[value])
       case ActionKind.Release:
         this.flights[id]!.id = NONE
-        this.flights[id]!.release()
+        this.flights[id]!.release?.()
         this.flights[id] = undefined
         this.flightCount--
         return
@@ -97,12 +97,14 @@ export class Tables {
       case ActionKind.TimedOut:
         return this.flights[id]!.timeOut()
       case ActionKind.Refresh:
-        return this.#addFlight(id, this.#makeRefresh(detail >>> 0))
+        return this.#addFlight(id, this.#makeRefresh!())
       case ActionKind.Load: {
         const member = this.flights[detail]!
-        if (this.flights[id] === undefined) this.#addFlight(id, member.makeLoad()!)
-        return this.flights[id]!.carry(member)
+        if (this.flights[id] === undefined) this.#addFlight(id, member.makeLoad!())
+        return this.flights[id]!.carry!(member)
       }
+      case ActionKind.TellQueue:
+        return this.flights[id]!.hearQueue!(this.#takeText())
       case ActionKind.Observe: {
         const event = toEvent(this.#takeText(), this.#number, label, this.flights[id]?.label)
         return this.#jobs.add(() => channel.publish(event))

@@ -95,7 +95,7 @@ export interface Caller {
   deliver(): void
 }
 
-/** The methods from {@link start} to {@link carry} run none of the host's code. */
+/** The methods from {@link start} to {@link hearQueue} run none of the host's code. */
 export interface Work {
   /** Its number in the engine, until it is released. */
   id: number
@@ -106,12 +106,14 @@ export interface Work {
   stop(reason: unknown): void
   timeOut(): void
   join(caller: Caller): void
-  release(): void
+  release?(): void
   /** For a member of a batch: the work of the load that it is the first member of. */
-  makeLoad(): Work | undefined
+  makeLoad?(): Work
   /** For a load: its next member. */
-  carry(member: Work): void
-  receive(event: ExchangeEvent): void
+  carry?(member: Work): void
+  /** For the drop-in: what to tell `onQueue`, as JSON. */
+  hearQueue?(notice: string): void
+  receive?(event: ExchangeEvent): void
 }
 
 export interface ReplyEvent {

@@ -7,10 +7,11 @@ export const { setTimeout: setRealTimeout, clearTimeout: clearRealTimeout } = ti
 const LONGEST_BUSY_WAIT = 1_000
 const LONGEST_WAIT = 2 ** 31 - 1
 
-/** Holds neither Node nor its target alive. Waking early does no harm. */
+/** Does not hold its target alive, nor by default Node. Waking early does no harm. */
 export class WakeTimer {
   readonly #target: WeakRef<{ wake(): void }>
   readonly #goesWithClock: boolean
+  readonly #holdsNode: boolean
   #due = Infinity
   #isShort = false
   #cancel: (() => void) | undefined
@@ -19,9 +20,10 @@ export class WakeTimer {
    * A timer that goes with the `clock` option uses the global `setTimeout` of the moment, which a test may have faked.
    * It is set anew each time and is never left over, since a test counts such timers and runs them all.
    */
-  constructor(target: WeakRef<{ wake(): void }>, goesWithClock: boolean) {
+  constructor(target: WeakRef<{ wake(): void }>, goesWithClock: boolean, holdsNode = false) {
     this.#target = target
     this.#goesWithClock = goesWithClock
+    this.#holdsNode = holdsNode
   }
 
   wakeBy(deadline: number, now: number, isBusy: boolean): void {
@@ -33,7 +35,7 @@ export class WakeTimer {
     this.#isShort = isBusy || due - now <= LONGEST_BUSY_WAIT
     const [set, clear] = this.#goesWithClock ? [setTimeout, clearTimeout] : [setRealTimeout, clearRealTimeout]
     const timeout = set(this.#fire, Math.max(0, Math.ceil(due - now - 1e-4)))
-    timeout.unref?.()
+    if (!this.#holdsNode) timeout.unref?.()
     this.#cancel = () => clear(timeout)
   }
 

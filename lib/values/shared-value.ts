@@ -28,10 +28,10 @@ export class SharedValue extends Original {
 
   /**
    * With `isCopied` it keeps a copy, since the operation may still hold the value and change it.
-   * With `refusesReadOnce` it throws a `TypeError` if the value can be read only once.
+   * It throws a `TypeError` if the value can be read only once.
    */
-  constructor(value: unknown, isCopied: boolean, refusesReadOnce = true) {
-    const measurement = refusesReadOnce ? measureShared(value, isCopied) : measure(value)
+  constructor(value: unknown, isCopied: boolean) {
+    const measurement = measureShared(value, isCopied)
     const kept = isCopied ? snapshot(value, measurement, measurement.hasLooseStrings) : undefined
     super(kept === undefined ? value : kept.value, kept?.layout)
     this.bytes = SHARED_VALUE_BYTES + measurement.bytes

@@ -49,7 +49,7 @@ impl Coordinator {
         self.bridge.mailbox.set(Slot::ActionsEnd, posted as u32 * 4);
         self.bridge.mailbox.set(Slot::HasLocalWork, self.exchanges.has_local_work());
         // Like a paused socket, a stream that nobody is reading does not keep Node alive.
-        self.set_pending(self.engine.flights().calls().len() > self.exchanges.unread_streams());
+        self.set_pending(self.engine.pending_calls() > self.exchanges.unread_streams());
     }
 
     /// Gives what is left for lib/ to do.
@@ -89,6 +89,10 @@ impl Coordinator {
             Action::Observe { flight, observation } => {
                 self.outbox.texts.push_back(serde_json::to_string(&observation).ok()?);
                 (ActionKind::Observe, [flight.map_or(u32::MAX, number), 0, 0])
+            }
+            Action::TellQueue { flight, notice } => {
+                self.outbox.texts.push_back(serde_json::to_string(&notice).ok()?);
+                (ActionKind::TellQueue, [number(flight), 0, 0])
             }
         })
     }

@@ -142,7 +142,7 @@ pub(super) fn read_scope(mailbox: &Mailbox) -> ScopeChoice<'_> {
 }
 
 #[inline]
-fn read_submission<'a>(mailbox: &'a Mailbox, engine: &Engine) -> Submission<'a> {
+pub(super) fn read_submission<'a>(mailbox: &'a Mailbox, engine: &Engine) -> Submission<'a> {
     let form = mailbox.get(Slot::Form) as u8;
     let flight_in = |slot| mailbox.index(slot).and_then(|index| engine.flights().table().at(index));
     Submission {
@@ -258,7 +258,7 @@ fn sink_for(mailbox: &Mailbox, work: Work, format: Format, to: Option<&str>) -> 
 
 impl Coordinator {
     #[inline]
-    fn post_outcome(&mut self, now: Time, outcome: Outcome) -> OutcomeKind {
+    pub(super) fn post_outcome(&mut self, now: Time, outcome: Outcome) -> OutcomeKind {
         let mailbox = &self.bridge.mailbox;
         let kind = match outcome {
             Outcome::Answered { value, source: Source::Cache, .. } => {

@@ -22,6 +22,7 @@ impl Coordinator {
             Reason::StaleAccount => (ReasonKind::StaleAccount, None),
             Reason::Closed => (ReasonKind::Closed, None),
             Reason::RefreshOverdue => (ReasonKind::RefreshOverdue, None),
+            Reason::Unobserved | Reason::PastDeadline => (ReasonKind::Unobserved, None),
             Reason::Cycle => (ReasonKind::Cycle, None),
         };
         self.outbox.texts.extend(message);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::admission::Full;
+use super::drop_in::QueueNotice;
 use super::report::Observation;
 use super::scopes::Generation;
 use super::table::{BudgetId, CallId, FlightId, LaneId};
@@ -29,6 +30,9 @@ pub enum Reason {
     RefreshOverdue,
     /// The call would join a flight that is waiting for it.
     Cycle,
+    /// For the drop-in: the flight's last caller has left, or its time is up.
+    Unobserved,
+    PastDeadline,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,5 +94,10 @@ pub enum Action {
     Observe {
         flight: Option<FlightId>,
         observation: Box<Observation>,
+    },
+    /// For the drop-in's `onQueue`.
+    TellQueue {
+        flight: FlightId,
+        notice: Box<QueueNotice>,
     },
 }

@@ -80,6 +80,12 @@ impl LaneConfig {
     }
 }
 
+pub(super) const INTERACTIVE_READ: LaneId = LaneId(2);
+pub(super) const BACKGROUND_READ: LaneId = LaneId(3);
+
+/// The service that holds the drop-in's routes, which all services share. No host can give this name.
+pub(super) const ALL_SERVICES: &[u8] = b"";
+
 /// Slots and tokens of the total that lanes which yield must leave free.
 pub(super) const TOTAL_RESERVE: usize = 1;
 
@@ -170,13 +176,6 @@ pub enum Rules {
     DropIn,
 }
 
-impl Rules {
-    /// How long an operation that was told to stop keeps its slot.
-    pub(super) fn stop_patience(self) -> Span {
-        if self == Self::DropIn { Span::FOREVER } else { Span::millis(30_000) }
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
     pub max_entries: usize,
@@ -212,7 +211,7 @@ impl Default for Config {
                 lane("interactive-read", 2.0, Limits::new(4, 6.0, 10.0, 128)),
                 LaneConfig {
                     yields: true,
-                    promotes_to: Some(LaneId(2)),
+                    promotes_to: Some(INTERACTIVE_READ),
                     ..lane("background-read", 3.0, Limits::new(2, 2.0, 4.0, 256))
                 },
                 LaneConfig { yields: true, ..lane("image", 4.0, Limits::new(4, 8.0, 12.0, 256)) },
@@ -237,9 +236,12 @@ impl Config {
     pub fn for_drop_in() -> Self {
         let mut config = Self { max_pause: Span::FOREVER, rules: Rules::DropIn, ..Self::default() };
         config.default_service.learns = false;
+        config.default_service.default_route = Limits::new(1, 5.0, 1.0, 128);
         config.lanes.iter_mut().for_each(|lane| (lane.yields, lane.mutations) = (false, false));
         let lanes = config.lanes.iter_mut().map(|lane| &mut lane.limits);
-        lanes.chain([&mut config.default_service.limits]).for_each(|limits| limits.burst = Burst::Own(limits.burst()));
+        for limits in lanes.chain([&mut config.default_service.limits, &mut config.default_service.default_route]) {
+            limits.burst = Burst::Own(limits.burst());
+        }
         config
     }
 

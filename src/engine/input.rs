@@ -227,6 +227,11 @@ pub enum Command<'a> {
     UpdateCredentials(Generation, HeaderMap),
     /// [`ScopeChoice::Inherited`] is a logout.
     EndScope(ScopeChoice<'a>),
+    /// The drop-in's way to end a scope, whose flights are then stale; or, with none, to stop all that it has.
+    Interrupt {
+        scope: Option<ScopeChoice<'a>>,
+        error: ValueId,
+    },
     /// The host's turn of the event loop is over.
     EndTurn,
     /// Whether anyone listens for events.

@@ -2,12 +2,14 @@
 //!
 //! Each part owns its state: [`flights`] the work in hand and its callers, [`admission`] the limits and queues,
 //! [`cache`] what is known of each key, [`scopes`] the accounts, and [`report`] the statistics. The steps in [`life`]
-//! take a call through those parts. This file only routes each [`input`] to its step.
+//! take a call through those parts; [`drop_in`] has what only the drop-in's steps need.
+//! This file only routes each [`input`] to its step.
 
 mod action;
 mod admission;
 mod cache;
 pub mod config;
+mod drop_in;
 mod flights;
 mod input;
 mod life;
@@ -28,6 +30,8 @@ use self::admission::Admission;
 pub use self::admission::{Address, Allowance, Cost, Full, Priority};
 use self::cache::Cache;
 use self::config::{Config, ConfigError, Rules};
+use self::drop_in::DropIn;
+pub use self::drop_in::DropInTerms;
 pub use self::flights::{Batch, Work};
 use self::flights::{Flights, Gatherings};
 pub use self::input::{Cause, Command, Failure, Head, Method, Outcome, Report, Sharing, Submission, Success, Verdict};
@@ -55,6 +59,7 @@ pub struct Engine {
     scopes: Scopes,
     reports: Reports,
     values: Values,
+    drop_in: DropIn,
 
     /// Calls that must be rejected before the present input is done. A list, since cancelling a flight cancels the
     /// calls inside it, and those can nest deeper than the stack.
@@ -80,6 +85,7 @@ impl Engine {
             scopes: Scopes::default(),
             reports: Reports::default(),
             values: Values::default(),
+            drop_in: DropIn::default(),
             leaving: Vec::new(),
             held_up: Vec::new(),
             actions: VecDeque::new(),
@@ -92,6 +98,7 @@ impl Engine {
 
     #[inline]
     fn input<T>(&mut self, now: Time, step: impl FnOnce(&mut Self) -> T) -> T {
+        self.drop_in.waits.end_round();
         let output = step(self);
         while !(self.leaving.is_empty() && self.held_up.is_empty()) {
             self.dismiss_leavers(now);
@@ -103,6 +110,11 @@ impl Engine {
     #[inline]
     pub fn submit(&mut self, now: Time, submission: Submission) -> Outcome {
         self.input(now, |engine| engine.take_call(now, submission))
+    }
+
+    /// Under [`Rules::DropIn`], all calls come this way.
+    pub fn submit_drop_in(&mut self, now: Time, submission: Submission, terms: DropInTerms) -> Outcome {
+        self.input(now, |engine| engine.take_drop_in_call(now, submission, terms).unwrap_or_else(Outcome::Refused))
     }
 
     /// The host asks for a refresh itself. The work is the engine's to hand out, so the call only joins.
@@ -119,8 +131,10 @@ impl Engine {
     /// The callers give up, with a reason that the host holds.
     pub fn abort(&mut self, now: Time, calls: &[CallId], reason: ValueId) {
         let reason = self.values.hold(reason, 0, None);
-        self.input(now, |engine| {
-            engine.leaving.extend(calls.iter().rev().map(|call| (*call, Reason::Error(reason.id))))
+        let reason = Reason::Error(reason.id);
+        self.input(now, |engine| match engine.rules {
+            Rules::Coordinator => engine.leaving.extend(calls.iter().rev().map(|call| (*call, reason))),
+            Rules::DropIn => engine.abort_drop_in_calls(now, calls, reason),
         });
     }
 
@@ -149,6 +163,11 @@ impl Engine {
             Command::ConfigureTotal(patch) => engine.reconfigure(now, |it| it.configure_total(now, patch)),
             Command::UpdateCredentials(account, headers) => engine.update_credentials(account, headers),
             Command::EndScope(choice) => engine.end_scope(now, choice),
+            Command::Interrupt { scope, error } => {
+                let error = engine.values.hold(error, 0, None);
+                let scopes = scope.map_or_else(|| engine.scopes.all(), |it| Vec::from_iter(engine.scopes.find(it)));
+                scopes.into_iter().for_each(|id| engine.interrupt_scope(now, id, &error, scope.is_some()));
+            }
             Command::EndTurn => engine.end_turn(now),
             Command::Listen(is_listening) => engine.reports.set_listening(is_listening),
             Command::Close => engine.close(now),
@@ -158,6 +177,9 @@ impl Engine {
     /// Acts on all that is due. Every report up to `reported_at` must be in, and only a deadline up to then ends an
     /// attempt: a reply that came in time must not time out while the host was busy with others.
     pub fn tick(&mut self, now: Time, reported_at: Time) {
+        while let Some(flight) = self.drop_in.pop_expired(now) {
+            self.input(now, |engine| engine.interrupt(now, flight, Reason::PastDeadline));
+        }
         while let Some(flight) = self.flights.pop_due(reported_at) {
             self.input(now, |engine| engine.meet_deadline(now, flight));
         }
@@ -173,7 +195,13 @@ impl Engine {
 
     /// When to call [`Engine::tick`] next. True after a [`Engine::dispatch`].
     pub fn next_deadline(&self) -> Time {
-        self.flights.next_deadline().min(self.admission.next_deadline()).min(self.gatherings.next_deadline())
+        let of_flights = self.flights.next_deadline().min(self.drop_in.next_expiry());
+        of_flights.min(self.admission.next_deadline()).min(self.gatherings.next_deadline())
+    }
+
+    /// How many calls the host should stay alive for. Only its timer keeps it alive for the drop-in, as for the class.
+    pub fn pending_calls(&self) -> usize {
+        if self.rules == Rules::DropIn { 0 } else { self.flights.calls().len() }
     }
 
     /// When a tick would free expired entries. No call waits on that, so it may come late.

@@ -89,6 +89,9 @@ pub enum Flag {
     CacheRevalidate = 1024,
     CacheBypass = 2048,
     CacheAnyAge = 4096,
+    RouteOnly = 8192,
+    CancelsUnobserved = 16384,
+    TellsQueue = 32768,
 }
 
 #[napi]
@@ -129,6 +132,8 @@ pub enum ActionKind {
     Forget,
     /// Flight or -1; `takeText` gives the event.
     Observe,
+    /// Flight; `takeText` gives the notice.
+    TellQueue,
 }
 
 #[napi]
@@ -144,6 +149,7 @@ pub enum ReasonKind {
     Closed,
     RefreshOverdue,
     Cycle,
+    Unobserved,
 }
 
 #[napi]

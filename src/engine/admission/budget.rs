@@ -46,6 +46,17 @@ impl Charge {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shortage {
+    Slot,
+    Token,
+    Pause,
+}
+
+impl Shortage {
+    pub const ALL: [Self; 3] = [Self::Slot, Self::Token, Self::Pause];
+}
+
 /// What a budget counts beside its slots.
 enum Meter {
     Tokens(Bucket),
@@ -179,6 +190,15 @@ impl Budget {
         short_of(0, slot, token)
             .or_else(|| self.pacer.as_ref()?.wait(now).map(|until| Blocker::Learned.until(until)))
             .or_else(|| keeps_reserve.then(|| short_of(self.reserve, Blocker::Reserve, Blocker::Reserve))?)
+    }
+
+    /// Whether that stands in a start's way, whatever else does.
+    pub fn is_short_of(&self, now: Time, shortage: Shortage) -> bool {
+        match shortage {
+            Shortage::Slot => self.running >= self.limits.concurrency,
+            Shortage::Token => matches!(&self.meter, Meter::Tokens(bucket) if bucket.wait(now, 0).is_some()),
+            Shortage::Pause => now < self.paused_until,
+        }
     }
 
     pub(super) fn set_limits(&mut self, now: Time, limits: Limits) {

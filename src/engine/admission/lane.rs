@@ -8,6 +8,8 @@ pub struct Lane {
     /// The lanes that its flights can move up to, nearest first.
     pub promotions: Vec<LaneId>,
     pub budget: BudgetId,
+    /// A budget with no limits, for flights that the lane only orders.
+    pub stand_in: BudgetId,
 }
 
 /// How a lane fares against the others.

@@ -31,7 +31,7 @@ use foldhash::HashMap;
 pub use self::blocker::{Blocker, Totals};
 pub use self::breaker::BreakerState;
 use self::budget::Budgets;
-pub use self::budget::{Budget, Owner};
+pub use self::budget::{Budget, Owner, Shortage};
 pub use self::controls::Health;
 pub use self::count::Allowance;
 use self::lane::{Lane, Standing};
@@ -47,7 +47,7 @@ use self::routes::Routes;
 use self::services::Services;
 use self::spending::Spending;
 pub use self::ticket::{Priority, Ticket};
-use super::config::{Config, ConfigError, LaneConfig, Limits, TOTAL_RESERVE};
+use super::config::{ALL_SERVICES, Config, ConfigError, LaneConfig, Limits, Rules, ServicePatch, TOTAL_RESERVE};
 use super::table::{BudgetId, FlightId, LaneId, LineId, ScopeId, ServiceId};
 use super::time::Time;
 
@@ -95,6 +95,7 @@ impl Admission {
                     standing: Standing { lane, rank, yields, mutations },
                     promotions,
                     budget,
+                    stand_in: budgets.insert(Budget::new(Owner::Other, Limits::NONE, 0)),
                 }
             });
         let lanes = lanes.collect();
@@ -102,7 +103,7 @@ impl Admission {
         let no_lane = budgets.insert(Budget::new(Owner::Other, Limits::NONE, 0));
         let total = config.total.map(|limits| budgets.insert(Budget::new(Owner::Total, limits, TOTAL_RESERVE)));
         let (routes, learning, lines, permits, resting, borrowers, spending) = Default::default();
-        Ok(Self {
+        let mut admission = Self {
             lanes,
             no_lane,
             total,
@@ -115,7 +116,12 @@ impl Admission {
             resting,
             borrowers,
             spending,
-        })
+        };
+        if config.rules == Rules::DropIn {
+            // So that it is never forgotten.
+            admission.configure_service(Time::ZERO, ALL_SERVICES, &ServicePatch::default());
+        }
+        Ok(admission)
     }
 
     pub fn lanes(&self) -> &[Lane] {

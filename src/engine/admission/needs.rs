@@ -25,6 +25,8 @@ pub struct Demand<'a> {
     /// For HTTP.
     pub address: Option<Address>,
     pub costs: &'a [Cost],
+    /// Whether its lane only orders it.
+    pub is_route_only: bool,
 }
 
 impl Demand<'_> {
@@ -59,6 +61,10 @@ pub struct Needs {
 }
 
 impl Needs {
+    pub fn budgets(&self) -> impl Iterator<Item = BudgetId> {
+        self.charges.iter().map(|charge| charge.budget)
+    }
+
     pub(super) fn with_slots_kept(&self) -> Self {
         let charges = self.charges.iter().map(|charge| Charge { needs_slot: false, ..*charge }).collect();
         Self { standing: self.standing, slots: Slots::Kept, charges }
@@ -70,9 +76,11 @@ impl Admission {
     #[inline]
     pub fn needs(&self, demand: &Demand) -> Option<Needs> {
         let mut charges = SmallVec::new();
-        let Some(lane) = demand.lane.map(|lane| self.lane(lane)) else {
-            charges.extend([self.no_lane, demand.route?].map(Charge::for_slot));
-            return Some(Needs { standing: Standing::NO_LANE, slots: Slots::Free, charges });
+        let lane = demand.lane.map(|lane| self.lane(lane));
+        let Some(lane) = lane.filter(|_| !demand.is_route_only) else {
+            let (stand_in, standing) = lane.map_or((self.no_lane, Standing::NO_LANE), |it| (it.stand_in, it.standing));
+            charges.extend([stand_in, demand.route?].map(Charge::for_slot));
+            return Some(Needs { standing, slots: Slots::Free, charges });
         };
         let service = &self.services[demand.service];
         charges.push(Charge::for_slot(lane.budget));

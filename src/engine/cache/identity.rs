@@ -22,7 +22,12 @@ pub struct Identity<'a> {
     pub variant: &'a [u8],
 }
 
-impl Identity<'_> {
+impl<'a> Identity<'a> {
+    /// For calls that share whatever their lane or service.
+    pub fn of_key(key: &'a [u8], scope: ScopeId) -> Self {
+        Self { key, scope, lane: None, is_in_refresh: false, service: None, form: 0, variant: &[] }
+    }
+
     pub fn write(&self, bytes: &mut Vec<u8>) {
         let lane = self.lane.map_or(0, |lane| lane.0 + 1);
         let service_length = self.service.map_or(0, |name| name.len() as u32 + 1);

@@ -167,10 +167,15 @@ impl Cache {
         }
     }
 
+    /// The flight may still store its outcome.
+    #[inline]
+    pub fn close_to_joins(&mut self, claim: &Claim, flight: FlightId) {
+        self.records[claim.record].joinable.take_if(|joinable| *joinable == flight);
+    }
+
     pub fn give_up(&mut self, claim: Claim, flight: Option<FlightId>) {
-        let record = &mut self.records[claim.record];
-        record.joinable.take_if(|joinable| Some(*joinable) == flight);
-        record.claims -= 1;
+        flight.into_iter().for_each(|flight| self.close_to_joins(&claim, flight));
+        self.records[claim.record].claims -= 1;
         self.forget_if_unused(claim.record);
     }
 

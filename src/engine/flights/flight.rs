@@ -16,6 +16,7 @@ pub enum State {
     /// On its way from one state to another, within one input.
     Moving,
     Queued(Place),
+    /// Waits for the host to say how it went.
     Running,
     /// A stream that is open, and that nobody is waiting to read.
     Unread,
@@ -61,7 +62,8 @@ impl Plan {
 
     pub fn demand<'a>(&self, costs: &'a [Cost]) -> Demand<'a> {
         let Self { lane, service, route, scope, .. } = *self;
-        Demand { lane, service, route, scope, address: self.work.is_exchange().then_some(self.address), costs }
+        let (address, is_route_only) = (self.work.is_exchange().then_some(self.address), self.policy.is_route_only);
+        Demand { lane, service, route, scope, address, costs, is_route_only }
     }
 }
 
@@ -132,7 +134,8 @@ impl Flight {
     pub fn demand(&self) -> Demand<'_> {
         let Self { lane, service, route, scope, .. } = *self;
         let costs = self.extras.as_ref().map_or(&[][..], |extras| &extras.costs);
-        Demand { lane, service, route, scope, address: self.work.is_exchange().then_some(self.address), costs }
+        let (address, is_route_only) = (self.work.is_exchange().then_some(self.address), self.policy.is_route_only);
+        Demand { lane, service, route, scope, address, costs, is_route_only }
     }
 
     pub fn has_started(&self) -> bool {

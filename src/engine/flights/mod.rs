@@ -54,7 +54,7 @@ impl Flights {
         &self.calls
     }
 
-    fn next_arrival(&mut self) -> u64 {
+    pub fn next_arrival(&mut self) -> u64 {
         self.arrivals += 1;
         self.arrivals
     }
@@ -217,7 +217,7 @@ impl Flights {
         self.flights[id].extras().promotion = Some(lane);
     }
 
-    /// For a flight that is in no line and holds no slot.
+    /// For a flight that holds no slot, and is in no line or about to take a new place.
     pub fn move_to_next_lane(&mut self, id: FlightId) {
         self.flights[id].lane = self.flights[id].next_lane();
     }

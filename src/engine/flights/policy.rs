@@ -54,12 +54,21 @@ pub struct Policy {
     pub takes_credentials: bool,
     /// Whether it is a GET that may offer an `ETag`.
     pub may_revalidate: bool,
+    /// For the drop-in: its lane only orders it.
+    pub is_route_only: bool,
 }
 
 impl Policy {
     /// For work that the engine thinks of itself.
     pub(in crate::engine) fn of(work: Work) -> Self {
         let timeout = work.default_timeout(false);
-        Self { retries: 0, timeout, is_classified: false, takes_credentials: false, may_revalidate: false }
+        Self {
+            retries: 0,
+            timeout,
+            is_classified: false,
+            takes_credentials: false,
+            may_revalidate: false,
+            is_route_only: false,
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! While an attempt runs: what the host reports of it, and what happens when a deadline comes first.
 
 use super::settle::Ending;
+use crate::engine::config::Rules;
 use crate::engine::flights::State;
 use crate::engine::{Action, Engine, FlightId, Reason, Report, Span, Success, Time, Work};
 
@@ -15,11 +16,17 @@ impl Engine {
         match (id.filter(|id| self.flights[*id].is_running()), report) {
             (running, Report::Succeeded(Success { value, bytes, etag })) => {
                 let value = self.values.hold(value, bytes, etag);
-                running.into_iter().for_each(|id| self.succeed(now, id, &value));
+                running.into_iter().for_each(|id| match self.rules {
+                    Rules::Coordinator => self.succeed(now, id, &value),
+                    Rules::DropIn => self.succeed_drop_in(now, id, &value),
+                });
             }
             (running, Report::Failed(failure)) => {
                 let error = self.values.hold(failure.error, failure.bytes, None);
-                running.into_iter().for_each(|id| self.fail(now, id, &failure, &error));
+                running.into_iter().for_each(|id| match self.rules {
+                    Rules::Coordinator => self.fail(now, id, &failure, &error),
+                    Rules::DropIn => self.fail_drop_in(now, id, failure.verdict, &error),
+                });
             }
             (running, Report::Answered { calls, value }) => {
                 let value = self.values.hold(value, 0, None);
@@ -86,6 +93,7 @@ impl Engine {
             }
             State::Running => self.actions.push_back(Action::TimedOut { flight: id }),
             State::Unread => self.release_slots(id),
+            State::BackingOff if self.rules == Rules::DropIn => self.queue_anew(now, id),
             State::BackingOff => self.come_back(now, id),
             State::Overrunning(_) => self.lose_patience(now, id),
             // It stays only to invalidate, should its operation ever end.

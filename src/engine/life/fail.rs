@@ -1,7 +1,7 @@
 //! What follows a failed attempt: a pause, new credentials, another attempt, or the end.
 
 use super::pause::HeldUp;
-use super::settle::Ending;
+use super::settle::{Ending, STOP_PATIENCE};
 use crate::engine::cache::Cooldown;
 use crate::engine::flights::{Flight, Overrun, State};
 use crate::engine::report::Event;
@@ -92,19 +92,24 @@ impl Engine {
     }
 
     fn give_up(&mut self, now: Time, id: FlightId, error: &Value, is_retryable: bool, is_remembered: bool) {
-        if let Some(claim) =
-            self.flights[id].claim.as_ref().filter(|claim| is_remembered && claim.cooldown() > Span::ZERO)
-        {
-            // Keys that failed together should not all come back together.
-            let duration = Span(claim.cooldown().0 - self.random.u64(0..=claim.cooldown().0 / 10));
-            self.cache.cool_down(now, claim, Cooldown { error: error.clone(), is_retryable }, duration);
+        if is_remembered {
+            self.remember(now, id, error, is_retryable);
         }
         self.end_flight(now, id, Ending::Failure { error: error.clone(), is_retryable });
     }
 
+    /// Begins the key's cooldown, if it has one.
+    pub(super) fn remember(&mut self, now: Time, id: FlightId, error: &Value, is_retryable: bool) {
+        if let Some(claim) = self.flights[id].claim.as_ref().filter(|claim| claim.cooldown() > Span::ZERO) {
+            // Keys that failed together should not all come back together.
+            let duration = Span(claim.cooldown().0 - self.random.u64(0..=claim.cooldown().0 / 10));
+            self.cache.cool_down(now, claim, Cooldown { error: error.clone(), is_retryable }, duration);
+        }
+    }
+
     /// Two attempts of one operation never run at once, so the retry waits for this one to end.
     fn overrun(&mut self, now: Time, id: FlightId, error: &Value, is_remembered: bool) {
-        let (loses_slots_at, fails_at) = (now + self.rules.stop_patience(), now + self.flights[id].policy.timeout);
+        let (loses_slots_at, fails_at) = (now + STOP_PATIENCE, now + self.flights[id].policy.timeout);
         let overrun = Box::new(Overrun { loses_slots_at, fails_at, error: error.clone(), is_remembered });
         self.flights.enter_state(id, State::Overrunning(overrun), loses_slots_at.min(fails_at));
     }

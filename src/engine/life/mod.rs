@@ -2,11 +2,13 @@
 //!
 //! A call is [`submit`]ted, and is answered from the cache, joins a flight or makes one. The flight queues and
 //! [`start`]s, perhaps on slots that an outer operation can [`lend`]; a [`batch`] starts its members together. The
-//! host reports on the [`attempt`], from whose reply the engine may [`learn`]. If that should [`fail`], the service may [`pause`], the account may [`refresh`],
-//! and the flight may go again. In the end the flight [`settle`]s, and its callers hear of it.
+//! host reports on the [`attempt`], from whose reply the engine may [`learn`]. If that should [`fail`], the service may
+//! [`pause`], the account may [`refresh`], and the flight may go again. In the end the flight [`settle`]s, and its
+//! callers hear of it. The [`drop_in`] has steps of its own in place of some.
 
 mod attempt;
 mod batch;
+mod drop_in;
 mod fail;
 mod learn;
 mod lend;

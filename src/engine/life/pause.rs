@@ -92,7 +92,7 @@ impl Engine {
     }
 
     /// A route's pause is not announced, since the event would stand for its whole service.
-    fn pause_one(&mut self, now: Time, service: ServiceId, route: Option<BudgetId>, duration: Span) {
+    pub(super) fn pause_one(&mut self, now: Time, service: ServiceId, route: Option<BudgetId>, duration: Span) {
         if self.extend_pause(now, service, route, now + duration) && route.is_none() {
             self.announce(None, service, Event::Pause { duration: duration.as_millis() });
         }

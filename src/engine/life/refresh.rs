@@ -87,7 +87,7 @@ impl Engine {
                 Ending::Failure { error, .. } => {
                     self.end_flight(now, flight, Ending::Failure { error: error.clone(), is_retryable: false });
                 }
-                Ending::Cancelled(reason) => self.end_flight(now, flight, Ending::Cancelled(*reason)),
+                _ => self.end_flight(now, flight, Ending::Cancelled(ending.reason())),
             }
         }
     }

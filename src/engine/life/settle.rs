@@ -4,19 +4,32 @@ use crate::engine::flights::{Call, State};
 use crate::engine::report::{Conclusion, Event};
 use crate::engine::table::ScopeId;
 use crate::engine::value::Value;
-use crate::engine::{Action, CallId, Engine, FlightId, Reason, ScopeChoice, Source, Time, ValueId, Work};
+use crate::engine::{Action, CallId, Engine, FlightId, Reason, ScopeChoice, Source, Span, Time, ValueId, Work};
+
+/// How long an operation that was told to stop keeps its slot.
+pub(super) const STOP_PATIENCE: Span = Span::millis(30_000);
 
 pub enum Ending {
     Success(Value),
-    Failure { error: Value, is_retryable: bool },
+    Failure {
+        error: Value,
+        is_retryable: bool,
+    },
     Cancelled(Reason),
+    /// For the drop-in: it was told to stop for that reason, and its host has chosen the error.
+    Dropped {
+        error: Value,
+        reason: Reason,
+    },
 }
 
 impl Ending {
     /// For an ending that is no success.
     pub(super) fn reason(&self) -> Reason {
         match self {
-            Self::Success(value) | Self::Failure { error: value, .. } => Reason::Error(value.id),
+            Self::Success(value) | Self::Failure { error: value, .. } | Self::Dropped { error: value, .. } => {
+                Reason::Error(value.id)
+            }
             Self::Cancelled(reason) => *reason,
         }
     }
@@ -71,11 +84,16 @@ impl Engine {
     }
 
     fn empty_scope(&mut self, now: Time, scope: ScopeId, reason: Reason) {
+        self.take_scope(scope).into_iter().for_each(|flight| self.end_flight(now, flight, Ending::Cancelled(reason)));
+    }
+
+    /// Ends the scope, and gives its flights in the order of their arrival.
+    pub(super) fn take_scope(&mut self, scope: ScopeId) -> Vec<FlightId> {
         let mut flights = self.scopes.end(scope);
         flights.sort_by_cached_key(|id| self.flights[*id].arrival);
         // First, so that no call is given an old value of this scope on its way out.
         self.cache.empty_scope(scope);
-        flights.into_iter().for_each(|flight| self.end_flight(now, flight, Ending::Cancelled(reason)));
+        flights
     }
 
     pub(super) fn end_flight(&mut self, now: Time, id: FlightId, ending: Ending) {
@@ -84,6 +102,7 @@ impl Engine {
         let outcome = match ending {
             Ending::Success(_) => Conclusion::Success,
             Ending::Failure { .. } => Conclusion::Failure,
+            Ending::Dropped { reason, .. } => reason.into(),
             Ending::Cancelled(reason) => {
                 self.stop(id, reason);
                 reason.into()
@@ -91,7 +110,7 @@ impl Engine {
         };
         let loses_slots_at = match &self.flights[id].state {
             State::Overrunning(overrun) => overrun.loses_slots_at,
-            _ => now + self.rules.stop_patience(),
+            _ => now + STOP_PATIENCE,
         };
         self.leave_state(now, id);
         self.reports.end_wait(now, id);

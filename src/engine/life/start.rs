@@ -3,6 +3,7 @@
 use super::HeldUp;
 use super::settle::Ending;
 use crate::engine::admission::{Admission, Blocker, Demand, Displaced, Lender, Needs, Ticket};
+use crate::engine::config::Rules;
 use crate::engine::flights::{Plan, State};
 use crate::engine::report::Event;
 use crate::engine::{Action, Engine, FlightId, Full, LaneId, Reason, Start, Submission, Time};
@@ -66,7 +67,7 @@ impl Engine {
     }
 
     /// Moves a queued flight, with its ticket, to the line for what it needs now.
-    fn requeue(&mut self, now: Time, id: FlightId) {
+    pub(super) fn requeue(&mut self, now: Time, id: FlightId) {
         if let State::Queued(place) = &self.flights[id].state {
             let ticket = place.ticket();
             self.leave_state(now, id);
@@ -144,7 +145,7 @@ impl Engine {
         self.enqueue(now, id, Ticket::returning(self.flights[id].arrival));
     }
 
-    fn enqueue(&mut self, now: Time, id: FlightId, ticket: Ticket) {
+    pub(super) fn enqueue(&mut self, now: Time, id: FlightId, ticket: Ticket) {
         let Some(needs) = self.needs_of(id) else { return };
         let place = self.admission.enqueue(id, self.flights[id].service, &needs, ticket);
         self.flights[id].lenders().for_each(|lender| self.admission.queue_for_loan(id, &place, lender));
@@ -176,6 +177,9 @@ impl Engine {
         if let Some(needs) = needs {
             self.take_slots(id, needs);
             self.admission.spend(now, id, needs);
+            if self.rules == Rules::DropIn {
+                self.tell_of_start(now, id, needs);
+            }
         }
         let flight = &self.flights[id];
         let (policy, lane, service) = (flight.policy, flight.lane, flight.service);

@@ -3,7 +3,6 @@
 use super::start::Entrance;
 use crate::engine::admission::{Lender, Priority};
 use crate::engine::cache::{Claim, Identity};
-use crate::engine::config::Rules;
 use crate::engine::flights::{Caller, EndTerms, Plan, Policy};
 use crate::engine::report::Event;
 use crate::engine::table::{CallId, RecordId};
@@ -41,10 +40,8 @@ impl Engine {
         }
         // What is due starts first, so that a new call cannot overtake a queued one.
         self.dispatch(now);
-        // The drop-in's fresh call skips only the entry: its hosts use one to merge a double click.
-        let wants_new_attempt = sharing.is_fresh && self.rules == Rules::Coordinator;
         if let Some(flight) = self.cache.joinable(record)
-            && !(wants_new_attempt && self.flights[flight].has_started())
+            && !(sharing.is_fresh && self.flights[flight].has_started())
         {
             if self.is_down(now, &plan) && self.flights[flight].waiters.is_empty() && !self.flights[flight].is_running()
             {
@@ -52,7 +49,9 @@ impl Engine {
             }
             return self.join(now, &plan, submission, sharing, flight);
         }
-        if !wants_new_attempt && let Some(cooldown) = self.cache.cooldown(now, record).cloned() {
+        if !sharing.is_fresh
+            && let Some(cooldown) = self.cache.cooldown(now, record).cloned()
+        {
             self.reports.traffic(plan.lane, plan.service).cooldown_skips += 1;
             let stale = self.cache.fallback(now, record, sharing.ttl, sharing.stale_if_error);
             let value = stale.filter(|_| cooldown.is_retryable).ok_or(Reason::Error(cooldown.error.id))?.id;
@@ -62,7 +61,7 @@ impl Engine {
     }
 
     #[inline]
-    fn plan(&mut self, now: Time, submission: &Submission) -> Result<Plan, Reason> {
+    pub(super) fn plan(&mut self, now: Time, submission: &Submission) -> Result<Plan, Reason> {
         let Submission { work, lane, .. } = *submission;
         let mutations_lane = lane.filter(|lane| self.admission.lane(*lane).standing.mutations);
         if submission.sharing.is_some() && (mutations_lane.is_some() || submission.method == Method::Mutating) {
@@ -97,6 +96,7 @@ impl Engine {
             is_classified: submission.is_classified || at.is_classified,
             takes_credentials: submission.takes_credentials,
             may_revalidate: submission.method == Method::Revalidating,
+            is_route_only: false,
         };
         let priority = submission.priority.or(outer.map(|outer| outer.priority)).unwrap_or(Priority::Visible);
         let is_in_refresh = outer.is_some_and(|outer| outer.is_in_refresh);
@@ -218,7 +218,7 @@ impl Engine {
         plan.lane.is_some() && self.admission.is_down(now, plan.service)
     }
 
-    fn refuse(&mut self, plan: &Plan, reason: Reason) -> Reason {
+    pub(super) fn refuse(&mut self, plan: &Plan, reason: Reason) -> Reason {
         self.reports.traffic(plan.lane, plan.service).queue_rejected += u64::from(reason != Reason::ServiceDown);
         self.announce(plan.lane, plan.service, Event::Refused);
         reason

@@ -63,11 +63,12 @@ pub enum Conclusion {
 impl From<Reason> for Conclusion {
     fn from(reason: Reason) -> Self {
         match reason {
-            Reason::Error(_) | Reason::AlreadyAborted => Self::Aborted,
+            Reason::Error(_) | Reason::AlreadyAborted | Reason::Unobserved => Self::Aborted,
             Reason::QueueFull(_) => Self::Displaced,
             Reason::StaleAccount => Self::StaleAccount,
             Reason::Closed => Self::Closed,
             Reason::RefreshOverdue
+            | Reason::PastDeadline
             | Reason::ServiceDown
             | Reason::TooDear(_)
             | Reason::Cycle

@@ -21,6 +21,7 @@ pub enum ScopeChoice<'a> {
 struct Scope {
     flights: Roster<FlightId>,
     account: Option<Box<Account>>,
+    endings: u32,
 }
 
 pub struct Scopes {
@@ -89,7 +90,13 @@ impl Scopes {
             self.current = self.anonymous;
         }
         self.table[scope].account = None;
+        self.table[scope].endings = self.table[scope].endings.wrapping_add(1);
         self.table[scope].flights.iter().collect()
+    }
+
+    /// How often it has ended.
+    pub fn endings(&self, scope: ScopeId) -> u32 {
+        self.table[scope].endings
     }
 
     pub fn add_flight(&mut self, scope: ScopeId, flight: FlightId) -> Position {
