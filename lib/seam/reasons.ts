@@ -39,7 +39,7 @@ export class Reasons {
       case ReasonKind.Unobserved:
         return abortError()
       case ReasonKind.Cycle:
-        return new TypeError('this key or id names a call that is waiting for this one, so neither could ever finish')
+        return new TypeError('this call would wait for work that is waiting for this one, so neither could ever finish')
     }
   }
 }

@@ -11,7 +11,8 @@ import { describeRequest, type FetchRequest, readRequest, readWhole } from './re
 
 /** Taken now, since a host may put the result of `asFetch` in its place. */
 const platformFetch = globalThis.fetch
-const LOCAL_URL = /^\s*(?:data|blob):/i
+const LOCAL_SCHEMES = ['data:', 'blob:']
+const READS = ['GET', 'HEAD']
 
 const FETCH: CallKind<HttpCallTerms, FetchCall> = {
   caller: (terms) => new FetchCall(terms),
@@ -23,7 +24,8 @@ export function asFetch(core: Core, given: api.FetchOptions | api.FetchChooser):
 
   return async (input, init) => {
     const request = readRequest(input, init ?? undefined)
-    if (LOCAL_URL.test(request.url)) return platformFetch(input, init)
+    // No regular expression, since V8 aborts the process if it must compile one at the end of the stack.
+    if (LOCAL_SCHEMES.includes(request.url.trimStart().slice(0, 5).toLowerCase())) return platformFetch(input, init)
 
     // The call belongs to the generation in which it was made, whatever it has to wait for.
     const { epoch, current } = core.scopes
@@ -58,7 +60,7 @@ function chooseByMethod(core: Core, given: api.FetchOptions): Choose {
   // Checked now, so that a bad option shows here and not on first use.
   const forReads = checkFetchOptions(core, 'the options of asFetch', given)
   const forOthers = withoutKey(forReads)
-  return (request) => (request.mayShare && /^(?:GET|HEAD)$/i.test(request.method) ? forReads : forOthers)
+  return (request) => (request.mayShare && READS.includes(request.method.toUpperCase()) ? forReads : forOthers)
 }
 
 function askEachTime(core: Core, ask: api.FetchChooser): Choose {

@@ -24,6 +24,9 @@ impl Engine {
     ) -> Result<Outcome, Reason> {
         let ended = if self.is_closed { Reason::Closed } else { Reason::StaleAccount };
         let scope = self.scopes.find(ScopeChoice::Account(generation)).ok_or(ended)?;
+        if encloser.is_some_and(|id| self.is_part_of_refresh(id)) {
+            return Err(Reason::Cycle);
+        }
         let flight = self.refresh(now, scope).map_err(|ending| ending.reason())?;
         let call = self.flights.add_call(flight, Caller { encloser, ..Caller::plain(Priority::Visible) });
         let lenders = self.lenders_around(None, encloser);
@@ -31,13 +34,23 @@ impl Engine {
         Ok(Outcome::Joined { call, flight })
     }
 
+    /// Whether it is the refresh under way, or was made inside that one. Work that outlives a refresh is free again.
+    #[inline]
+    pub(super) fn is_part_of_refresh(&self, id: FlightId) -> bool {
+        let refresh = || self.scopes.account(self.scopes.find(ScopeChoice::Inherited)?)?.refresh();
+        self.flights[id].is_in_refresh
+            && refresh().is_some_and(|it| self.flights[it].arrival <= self.flights[id].arrival)
+    }
+
     /// Takes charge of a flight whose credentials were turned down, unless there is nothing to be done for it.
     pub(super) fn reauthorize(&mut self, now: Time, id: FlightId) -> bool {
         let flight = &self.flights[id];
         let (scope, arrival) = (flight.scope, flight.arrival);
-        let Some(account) = self.scopes.account(scope).filter(|_| !flight.is_in_refresh) else { return false };
+        let Some(account) = self.scopes.account(scope) else { return false };
         let are_replaced = account.has_replaced(flight.credentials_version);
-        if !(are_replaced || account.can_refresh()) || !self.flights.recovery(id).try_reauthorize() {
+        // A refresh may be waiting for the calls made inside it, so they must not wait for it.
+        let may_refresh = account.can_refresh() && !flight.is_in_refresh;
+        if !(are_replaced || may_refresh) || !self.flights.recovery(id).try_reauthorize() {
             return false;
         }
         self.release_slots(id);

@@ -99,7 +99,8 @@ impl Engine {
             is_route_only: false,
         };
         let priority = submission.priority.or(outer.map(|outer| outer.priority)).unwrap_or(Priority::Visible);
-        let is_in_refresh = outer.is_some_and(|outer| outer.is_in_refresh);
+        let is_in_refresh =
+            submission.outer.into_iter().chain(submission.encloser).any(|id| self.is_part_of_refresh(id));
         let mut address = submission.address;
         if !submission.takes_credentials && self.scopes.account(scope).is_some_and(|it| it.headers().is_some()) {
             // It does not spend the account's quota.
