@@ -193,3 +193,17 @@ test("cancelWhenUnobserved: a running flight has aborted when the last caller's 
   assert.equal(await read('k', 'not cooled'), 'not cooled')
   assert.equal(coord.snapshotStats()['interactive-read:chat'].joined, 1)
 })
+
+test('an operation gets its signal however it takes arguments', async (t) => {
+  const { read } = dropIn(t)
+  const operations = [
+    (...given) => given[0],
+    (signal = undefined) => signal,
+    ((signal) => signal).bind(null),
+    t.mock.fn((...given) => given[0]),
+    function () {
+      return arguments[0]
+    },
+  ]
+  for (const operation of operations) assert.ok((await read(undefined, 0, { operation })) instanceof AbortSignal)
+})

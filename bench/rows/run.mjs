@@ -87,6 +87,23 @@ const misses = (name, copy, goal) => ({
   compare: [[STACK, 'time', goal]],
 })
 
+const dropInMisses = (name, operation) => ({
+  name,
+  calls: 100_000,
+  sides: {
+    async ours(_, calls) {
+      const { ArkmeRequestCoordinator } = await import('arkme-coordinator/arkme')
+      const limit = { maxConcurrent: 25, ratePerSecond: 1e9, burst: 1e9, maxQueued: 1e9 }
+      const coord = new ArkmeRequestCoordinator({ laneLimits: { image: limit }, defaultServiceLimit: limit })
+      const call = (n) =>
+        coord.run({ scope: 'user:1', lane: 'image', service: 'chat', key: `profile:${n}`, cacheMs: TTL, operation })
+      return loop(calls, call)
+    },
+    [STACK]: misses().sides[STACK],
+  },
+  compare: [[STACK, 'time', 2]],
+})
+
 export const runRows = [
   {
     name: 'unkeyed `run`',
@@ -170,27 +187,6 @@ export const runRows = [
     },
     compare: [['`async-cache-dedupe`', 'time']],
   },
-  {
-    name: 'the drop-in, a miss',
-    calls: 50_000,
-    sides: {
-      async ours(_, calls) {
-        const { ArkmeRequestCoordinator } = await import('arkme-coordinator/arkme')
-        const limit = { maxConcurrent: 25, ratePerSecond: 1e15, burst: 1e15, maxQueued: 1e15 }
-        const coord = new ArkmeRequestCoordinator({ laneLimits: { image: limit }, defaultServiceLimit: limit })
-        const call = (n) =>
-          coord.run({
-            scope: 'user:1',
-            lane: 'image',
-            service: 'chat',
-            key: `profile:${n}`,
-            cacheMs: TTL,
-            operation: small,
-          })
-        return loop(calls, call)
-      },
-      [STACK]: misses().sides[STACK],
-    },
-    compare: [[STACK, 'time', 2]],
-  },
+  dropInMisses('the drop-in, a miss', small),
+  dropInMisses('the drop-in, a miss whose operation takes its signal', (signal) => signal.aborted || small()),
 ]

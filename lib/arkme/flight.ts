@@ -49,7 +49,9 @@ export class DropInFlight implements Work {
 
   #perform(): void {
     try {
-      Promise.resolve(this.terms.request.operation((this.#controller ??= new AbortController()).signal)).then(
+      const { request } = this.terms
+      const signal = isBlind(request.operation) ? undefined : (this.#controller ??= new AbortController()).signal
+      Promise.resolve(request.operation(signal!)).then(
         (result) => this.#complete(result),
         (error) => this.#fail(error),
       )
@@ -122,6 +124,15 @@ export class DropInFlight implements Work {
     const { core, request } = this.terms
     core.engine.defer(() => this.#resource!.runInAsyncScope(tell, undefined, request, event, detail))
   }
+}
+
+const BLIND_BEGINNINGS = ['() =>', 'async () =>', '()=>', 'async()=>']
+
+/** An arrow function with no parameters cannot see its signal, which on Node 20 costs more than the rest of a call. */
+function isBlind(operation: Request['operation']): boolean {
+  if (operation.length > 0) return false
+  const source = Function.prototype.toString.call(operation)
+  return BLIND_BEGINNINGS.some((beginning) => source.startsWith(beginning))
 }
 
 function tell(request: Request, event: arkme.ArkmeQueueEvent, detail: Omit<arkme.ArkmeQueueDetail, 'service'>): void {
