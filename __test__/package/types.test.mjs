@@ -18,7 +18,7 @@ for (const [module, moduleResolution] of [
   test(`a strict TypeScript host compiles, as ESM and as CommonJS, under ${moduleResolution}`, (t) => {
     const project = projectWith(t, tarball)
     project.write('all.ts', entryPoints.map((name, index) => `export * as entry${index} from '${name}'`).join('\n'))
-    const files = ['all', 'typed-host'].flatMap((name) => [`${name}.mts`, `${name}.cts`])
+    const files = ['all', 'typed-host', 'typed-drop-in'].flatMap((name) => [`${name}.mts`, `${name}.cts`])
     for (const file of files) cpSync(project.path(file.replace(/\.[mc]ts$/, '.ts')), project.path(file))
     const compilerOptions = {
       strict: true,
