@@ -40,18 +40,27 @@ export declare class Coordinator {
   /** Ends the current generation, even of the same account, and makes `id` the scope of calls that name none. */
   login(id: string, credentials?: Credentials): Account
 
-  /** Ends the current generation: its calls reject with `ERR_STALE_ACCOUNT`; its entries and credentials are gone. */
+  /**
+   * Signs in an account beside the others. Calls reach it through `scope`. `login` and `logout` leave it alone, but
+   * signing in again under its id, in either way, ends its generation.
+   */
+  addAccount(id: string, credentials?: Credentials): Account
+
+  /**
+   * Ends the current generation: its calls reject with `ERR_STALE_ACCOUNT`; its entries and credentials are gone. On
+   * disk, this and `login` also erase the last `login` account of an earlier run, unless `login` names it.
+   */
   logout(): void
 
-  /** The signed-in account. */
+  /** The account of the last `login`, while it lasts. */
   readonly account: Account | undefined
 
-  /** Ends the generation of a scope. For the signed-in account's it is {@link Coordinator.logout}. */
+  /** Ends the generation of a scope, and erases what it has on disk. For the `login` account's it is {@link Coordinator.logout}. */
   endScope(scope: string | Account): void
 
   /**
    * Drops the entries and cooldowns of every key that begins with those whole parts, or whose first part begins with
-   * that text, in every scope unless one is named. Flights already started still answer their callers, but store
+   * that text, in every scope unless one is named, and on disk too. Composites that read such a key go with it. Flights already started still answer their callers, but store
    * nothing and take no more.
    */
   invalidate(key: Key | { startsWith: string }, options?: Pick<Call, 'scope'>): void
@@ -70,7 +79,10 @@ export declare class Coordinator {
 
   stats(): Stats
 
-  /** Rejects every call, present and later, with `ERR_CLOSED`. An idle coordinator needs no closing. */
+  /** Resolves when all stores and invalidations so far have reached the disk, or failed to. It never rejects. */
+  flush(): Promise<void>
+
+  /** Rejects every call, present and later, with `ERR_CLOSED`, and flushes the disk. An idle coordinator needs no closing. */
   close(): void
   [Symbol.dispose](): void
 }
@@ -114,6 +126,8 @@ export interface CoordinatorOptions {
    */
   defaultService?: Omit<Service, 'baseUrl' | 'headers'> | undefined
   cache?: CacheBounds | undefined
+  /** Where the entries of calls that say `persist` outlive the process. @default none */
+  disk?: Disk | undefined
   /** The longest pause that a reply or a `classify` can cause, in milliseconds. @default 60_000 */
   maxPause?: number | undefined
   network?: Network | undefined
@@ -123,6 +137,15 @@ export interface CoordinatorOptions {
    * @default a monotonic clock that counts system sleep
    */
   clock?: (() => number) | undefined
+}
+
+export interface Disk {
+  /** A folder for this cache alone. It is made if need be, and is private to the user. */
+  path: string
+  /** 32 secret bytes, without which the files show no body, key, URL or account id; or `false` for no encryption. */
+  key: Uint8Array | false
+  /** Past this, the least recently used entries go. @default 1 GiB */
+  maxBytes?: number | undefined
 }
 
 /** Each may be `Infinity`. */
@@ -196,6 +219,8 @@ export interface Service extends ServiceLimits {
    * `ERR_SERVICE_DOWN`. After `openFor` (5,000, doubling up to `maxPause`) one call tries again. @default false
    */
   breaker?: boolean | { failures?: number | undefined; openFor?: number | undefined } | undefined
+  /** Each account has this service's limits, quotas and pauses to itself. @default false */
+  perAccount?: boolean | undefined
   /** Slots and tokens that lanes which yield must leave free; never all of them. @default 1 */
   reserve?: number | undefined
   /**
@@ -321,6 +346,8 @@ export interface Cached {
   staleIfError?: number | undefined
   /** For 90 to 100% of this many milliseconds, gives a failure again to the key's calls, with no start. @default 0 */
   cooldown?: number | undefined
+  /** Keeps the entry on `disk` too, and looks there on a miss. A `run`'s value must be plain data. @default false */
+  persist?: boolean | undefined
 }
 
 /** `'a'` is `['a']`. Arrays are ordered; object fields and `Set` members are not, and `undefined` fields are absent. */
@@ -399,10 +426,13 @@ export interface Reply<T> {
   data: T
   status: number
   headers: Headers
-  source: 'network' | 'joined' | 'cache' | 'stale'
+  source: 'network' | 'joined' | 'cache' | 'stale' | 'disk'
 }
 
-/** Calls made through it take on the outer call's scope, generation, cancellation and priority. */
+/**
+ * Calls made through it take on the outer call's scope, generation, cancellation and priority. When a key that was read
+ * through it is invalidated, so is the outer call's.
+ */
 export interface Context {
   /** Aborts when the attempt times out or nobody wants it any more. It then keeps its slot for 30 s at most. */
   readonly signal: AbortSignal
@@ -440,6 +470,8 @@ export interface Batch<Id, T> {
   ttl?: number | undefined
   /** Milliseconds for which the ids of a failed load get its error. @default 0 */
   cooldown?: number | undefined
+  /** Keeps each id on `disk` too, and loads only those that are not there. @default false */
+  persist?: boolean | undefined
   /** Ids to a load. @default 50 */
   maxSize?: number | undefined
   /** Milliseconds to gather for, from the first id. @default 0: this tick */
@@ -532,6 +564,8 @@ export interface Account {
   update(headers: Record<string, string>): void
   /** Starts the refresh or joins the one under way, for hosts whose own client meets a 401. */
   refresh(): Promise<void>
+  /** Ends this generation, and erases the account's entries on disk. It does nothing once the generation has ended. */
+  end(): void
 }
 
 export interface Stats {
@@ -650,4 +684,9 @@ export type CoordinatorEvent = {
   | { type: 'resume' }
   /** A login, a logout or an `endScope`. */
   | { type: 'scope-ended' }
+  /** Something was not read or stored. No call fails for that. */
+  | {
+      type: 'disk'
+      problem: 'full' | 'read-only' | 'damaged' | 'wrong-key' | 'newer-format' | 'locked' | 'overloaded' | 'unavailable'
+    }
 )

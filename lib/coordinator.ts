@@ -1,10 +1,10 @@
 import type * as api from '../index.js'
-import { Account, readLogin } from './calls/account.js'
+import type { Account } from './calls/account.js'
+import { Accounts } from './calls/accounts.js'
 import { batch } from './calls/batch.js'
 import type { Core } from './calls/core.js'
 import { run } from './calls/run.js'
 import { Scopes } from './calls/scopes.js'
-import { closedError, staleAccountError } from './errors.js'
 import { download } from './http/download.js'
 import { asFetch } from './http/fetch/index.js'
 import { request } from './http/request.js'
@@ -26,6 +26,7 @@ import { readScope } from './options/scope.js'
 import { Clock } from './seam/clock.js'
 import { Engine } from './seam/engine.js'
 import type { LimitOptions, ServiceLimitOptions } from './seam/kinds.js'
+import { tidyUpAtExit } from './seam/standalone.js'
 
 const TEXT_PREFIX = new OptionNames(['startsWith'])
 const INVALIDATE = new OptionNames(['scope'])
@@ -34,21 +35,23 @@ const CONFIGURE = new OptionNames(['total', 'lanes', 'services'])
 /** The public face, documented in index.d.ts. Methods that return a promise reject, and never throw. */
 export class Coordinator implements api.Coordinator {
   readonly #core: Core
-  readonly #scopes = new Scopes<Account>()
+  readonly #accounts: Accounts
 
   constructor(options: api.CoordinatorOptions = {}) {
     const { native, hooksOf } = readOptions(options)
     const clock = options.clock === undefined ? undefined : new Clock(options.clock)
-    const scopes = this.#scopes
-    const engine = new Engine(native, clock, () => Account.makeRefresh(scopes.current!))
+    const engine = new Engine(native, clock, (generation) => this.#accounts.makeRefresh(generation))
     this.#core = {
       engine,
-      scopes,
+      scopes: new Scopes(),
       lanes: engine.lanes,
+      hasDisk: native.disk !== undefined,
       hooksOf,
       contextCalls: { request, run },
       judgedErrors: new WeakSet(),
     }
+    this.#accounts = new Accounts(this.#core)
+    if (this.#core.hasDisk) tidyUpAtExit()
   }
 
   request<T>(call: api.Request<T>): Promise<api.Reply<T>> {
@@ -81,28 +84,23 @@ export class Coordinator implements api.Coordinator {
   }
 
   get account(): Account | undefined {
-    return this.#scopes.current
+    return this.#accounts.current
   }
 
   login(id: string, credentials?: api.Credentials): Account {
-    const login = readLogin(id, credentials)
-    if (this.#scopes.isClosed) throw closedError(false)
-    return this.#changeAccount(() => new Account(this.#core, login, this.#core.engine.login(id, login.credentials)))
+    return this.#accounts.signIn(id, credentials, true)
+  }
+
+  addAccount(id: string, credentials?: api.Credentials): Account {
+    return this.#accounts.signIn(id, credentials, false)
   }
 
   logout(): void {
-    this.#changeAccount(() => void this.#core.engine.endScope(undefined))
+    this.#accounts.endScope(undefined)
   }
 
   endScope(scope: string | api.Account): void {
-    const choice = readScope(scope ?? requireText('scope', scope), this.#core)
-    if (scope === this.account || scope === this.account?.id) return this.logout()
-    // Any other account has ended already.
-    if (typeof choice !== 'string') return
-    this.#core.engine.atOnce(() => {
-      this.#core.engine.endScope(choice)
-      this.#scopes.noteEnd(choice)
-    })
+    this.#accounts.endScope(readScope(scope ?? requireText('scope', scope), this.#core))
   }
 
   invalidate(key: api.Key | { startsWith: string }, options: Pick<api.Call, 'scope'> = {}): void {
@@ -141,30 +139,16 @@ export class Coordinator implements api.Coordinator {
     return this.#core.engine.stats()
   }
 
+  flush(): Promise<void> {
+    return this.#core.engine.flush()
+  }
+
   close(): void {
-    this.#changeAccount(() => {
-      this.#core.engine.close()
-      this.#scopes.noteClose()
-      return undefined
-    })
+    this.#accounts.close()
   }
 
   [Symbol.dispose](): void {
     this.close()
-  }
-
-  /** `change` has the engine end the current generation. No listener hears of that before the next is in place. */
-  #changeAccount<A extends Account | undefined>(change: () => A): A {
-    const scopes = this.#scopes
-    const [ended, next] = this.#core.engine.atOnce(() => {
-      const next = change()
-      const ended = scopes.current
-      scopes.current = next
-      scopes.noteEnd(ended?.id)
-      return [ended, next] as const
-    })
-    if (ended !== undefined) Account.end(ended, scopes.isClosed ? closedError(true) : staleAccountError(true))
-    return next
   }
 }
 

@@ -5,6 +5,7 @@
 mod base_url;
 pub mod binding;
 #[forbid(unsafe_code)]
+mod disk;
 mod engine;
 #[forbid(unsafe_code)]
 mod http;

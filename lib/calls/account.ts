@@ -54,9 +54,11 @@ export class Account implements api.Account {
   readonly #signIn: SignIn
   readonly #hasCredentials: boolean
   readonly #refresh: Login['refresh']
+  readonly #end: (signIn: SignIn) => void
   readonly #controller = new AbortController()
 
-  constructor(core: Core, { id, credentials, refresh }: Login, generation: number) {
+  constructor(core: Core, { id, credentials, refresh }: Login, generation: number, end: (signIn: SignIn) => void) {
+    this.#end = end
     this.id = id
     this.#core = core
     this.#signIn = { id, generation }
@@ -82,11 +84,15 @@ export class Account implements api.Account {
     )
   }
 
+  end(): void {
+    this.#end(this.#signIn)
+  }
+
   static makeRefresh(account: Account): Work {
     return new Refresh(account.#core, account.#signIn, account.#refresh!)
   }
 
-  static end(account: Account, reason: Error): void {
+  static abort(account: Account, reason: Error): void {
     account.#controller.abort(reason)
   }
 }

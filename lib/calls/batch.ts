@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks'
 import type * as api from '../../index.js'
-import { readCall } from '../options/call.js'
+import { readCall, readPersist } from '../options/call.js'
 import { checkCount, checkNumber, kindOf, OptionNames, requireFunction, wrongType } from '../options/check.js'
 import { readScope } from '../options/scope.js'
 import { Form, NONE } from '../seam/kinds.js'
@@ -8,14 +8,15 @@ import type { BatchTerms, CallKind } from '../seam/terms.js'
 import { ByteWriter } from '../values/byte-writer.js'
 import { writeKey } from '../values/key.js'
 import { SharedValue } from '../values/shared-value.js'
-import { Call, type Terms } from './call.js'
+import type { Call, Terms } from './call.js'
 import { Context } from './context.js'
 import type { Core } from './core.js'
 import { type Loader, Member } from './load.js'
+import { KeyedCall } from './run.js'
 import { abort } from './signals.js'
 
 const OPTIONS = new OptionNames(
-  ['key', 'scope', 'ttl', 'cooldown', 'maxSize', 'window', 'load'],
+  ['key', 'scope', 'ttl', 'cooldown', 'persist', 'maxSize', 'window', 'load'],
   'batch({ key, load })',
 )
 const MEMBER_OPTIONS = new OptionNames(['signal', 'priority', 'fresh', 'context', 'scope'])
@@ -56,6 +57,7 @@ class Batch {
   readonly #scope: api.Call['scope']
   readonly #ttl: number | undefined
   readonly #cooldown: number | undefined
+  readonly #persist: boolean
   readonly #load: Loader['load']
   #isTurnEnding = false
 
@@ -65,6 +67,7 @@ class Batch {
     readScope((this.#scope = options.scope), core)
     this.#ttl = checkNumber('ttl', options.ttl, 0)
     this.#cooldown = checkNumber('cooldown', options.cooldown, 0)
+    this.#persist = readPersist(core, options.persist, true)
     const maxSize = checkCount('maxSize', options.maxSize, 1) ?? DEFAULT_MAX_SIZE
     const window = checkNumber('window', options.window, 0) ?? 0
     if (window === Infinity) throw new RangeError('window must be finite; got Infinity')
@@ -103,6 +106,7 @@ class Batch {
   prime(id: unknown, value: unknown, options: Pick<api.Member, 'scope'> = {}): void {
     PRIME_OPTIONS.check('the options of prime', options)
     const shared = new SharedValue(value, true)
+    if (this.#persist) shared.takeFor({ isCopied: true, persists: true })
     this.#core.engine.prime({ ...this.#termsFor(options, undefined), key: id }, shared, shared.bytes)
   }
 
@@ -111,7 +115,16 @@ class Batch {
     { signal, priority, fresh, context, scope = this.#scope }: api.Member,
     detail: Detail,
   ): Terms<Detail> & { key: unknown } {
-    const call = { signal, priority, fresh, scope, key: [], ttl: this.#ttl, cooldown: this.#cooldown }
+    const call = {
+      signal,
+      priority,
+      fresh,
+      scope,
+      key: [],
+      ttl: this.#ttl,
+      cooldown: this.#cooldown,
+      persist: this.#persist,
+    }
     const outer = Context.attemptOf(context, this.#core)
     return readCall(this.#core, call, Form.Member, 0, outer, detail, undefined, this.#terms)
   }
@@ -132,7 +145,7 @@ class Batch {
 const MEMBER: CallKind<Terms<Asking>> = {
   caller: (terms) => new MemberCall(terms),
   work: ({ core, key, detail }) => new Member(core, detail.loader, key),
-  fromCache: ({ detail }, value) => detail.answers.set(detail.index, (value as SharedValue).take(true)),
+  fromCache: (terms, value) => terms.detail.answers.set(terms.detail.index, (value as SharedValue).takeFor(terms)),
 }
 
 /** The answers to one `get` or `getMany`, as they come in. */
@@ -175,7 +188,7 @@ class Answers {
   }
 }
 
-class MemberCall extends Call {
+class MemberCall extends KeyedCall {
   readonly #answers: Answers
   readonly #index: number
 
@@ -188,10 +201,6 @@ class MemberCall extends Call {
 
   override open(): void {
     if (this.signal !== undefined) this.heedSignal(this.signal)
-  }
-
-  protected override accept(value: unknown): void {
-    this.resolve((value as SharedValue).take(true))
   }
 
   protected override fulfil(value: unknown): void {

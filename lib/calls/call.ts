@@ -14,6 +14,7 @@ export interface Terms<Detail = unknown> extends CallTerms {
   readonly signal: AbortSignal | undefined
   readonly classify: ((error: any) => unknown) | undefined
   readonly isCopied: boolean
+  readonly persists: boolean
   /** What only its own method needs. */
   readonly detail: Detail
 }

@@ -13,6 +13,7 @@ export interface Core {
   readonly engine: Engine
   readonly scopes: Scopes
   readonly lanes: ReadonlyMap<string, number>
+  readonly hasDisk: boolean
   /** By a service's place among those declared; any other has the default's. */
   hooksOf(service: number): ServiceHooks
   /** The calls that a context can make. They are passed in, since importing them would make a cycle. */

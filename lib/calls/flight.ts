@@ -1,7 +1,8 @@
 import type { AsyncResource } from 'node:async_hooks'
 import { CoordinatorError, hookError } from '../errors.js'
-import { CauseKind, type FailureFacts, NONE } from '../seam/kinds.js'
+import { CauseKind, EventKind, type FailureFacts, NONE } from '../seam/kinds.js'
 import type { Caller, ExchangeEvent, Work } from '../seam/terms.js'
+import { SharedValue } from '../values/shared-value.js'
 import type { Terms } from './call.js'
 import type { Core } from './core.js'
 import type { Enclosure } from './enclosure.js'
@@ -40,7 +41,12 @@ export abstract class Flight implements Work {
     ;(this.#enclosures ??= []).push(enclosure)
   }
 
-  receive(_event: ExchangeEvent): void {}
+  /** All that a function's flight can hear of is its value from disk. */
+  receive(event: ExchangeEvent): void {
+    if (event.kind !== EventKind.Restored) return
+    const shared = SharedValue.restore(event.body as Uint8Array)
+    this.core.engine.restore(this, shared, shared?.bytes ?? 0)
+  }
 
   timeOut(): void {
     this.core.engine.defer(() => {

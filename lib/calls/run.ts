@@ -24,19 +24,21 @@ export function run<T>(core: Core, options: api.Run<T>, outer?: Attempt): Promis
 const RUN: CallKind<Terms<Perform>> = {
   caller: (terms) => (terms.key === undefined ? new Call(terms) : new KeyedCall(terms)),
   work: (terms, service) => new Run(terms, service),
-  fromCache: (terms, value) => Promise.resolve((value as SharedValue).take(terms.isCopied)),
+  fromCache: (terms, value) => Promise.resolve((value as SharedValue).takeFor(terms)),
 }
 
-class KeyedCall extends Call {
-  readonly #isCopied: boolean
+export class KeyedCall extends Call {
+  readonly isCopied: boolean
+  readonly persists: boolean
 
   constructor(terms: Terms) {
     super(terms)
-    this.#isCopied = terms.isCopied
+    this.isCopied = terms.isCopied
+    this.persists = terms.persists
   }
 
   protected override accept(value: unknown): void {
-    this.resolve((value as SharedValue).take(this.#isCopied))
+    this.resolve((value as SharedValue).takeFor(this))
   }
 }
 

@@ -59,10 +59,10 @@ interface Straggler {
  * little: a reply on its way through `decode`, a stream that has arrived but is unread, a context kept past its
  * operation. Each of those holds the {@link epoch} in which the engine let go of it.
  */
-export class Scopes<A extends { readonly id: string } = { readonly id: string }> {
+export class Scopes {
   epoch = new Epoch()
-  /** The signed-in account. */
-  current: A | undefined
+  /** The account of calls that name no scope. */
+  current: { readonly id: string } | undefined
   isClosed = false
   readonly #stragglers = new Map<ScopeName, Set<Straggler>>()
 

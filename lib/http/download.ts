@@ -7,7 +7,7 @@ import { CALL_OPTIONS } from '../options/call.js'
 import { OptionNames, requireText } from '../options/check.js'
 import { HTTP_OPTIONS, type HttpCallTerms, readHttpCall } from '../options/http.js'
 import { EventKind, Form, NONE } from '../seam/kinds.js'
-import { removeTemporaryFilesAtExit } from '../seam/standalone.js'
+import { tidyUpAtExit } from '../seam/standalone.js'
 import type { CallKind, ExchangeEvent } from '../seam/terms.js'
 import { tooLargeError } from './exchange.js'
 import { Transfer, TransferCall } from './transfer.js'
@@ -26,7 +26,7 @@ export function download(core: Core, options: api.Download): Promise<api.Downloa
     const cause = Object.assign(new Error('EISDIR'), { code: 'EISDIR' })
     throw new CoordinatorError('ERR_FILE', 'the download cannot be saved: `to` is a folder', { sent: false, cause })
   }
-  removeTemporaryFilesAtExit()
+  tidyUpAtExit()
   const terms = readHttpCall(core, options, Form.Download, 0, undefined, resolve(given))
   return core.engine.submit(terms, DOWNLOAD) as Promise<api.Downloaded>
 }

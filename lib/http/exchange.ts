@@ -22,10 +22,12 @@ const NO_OTHER_ATTEMPT: api.Verdict = { retryable: false, unauthorized: false }
 /** A caller that its exchange keeps a list of. */
 export class ExchangeCall extends Call {
   exchange: { leave(caller: ExchangeCall, source: SourceKind | undefined): void } | undefined
+  readonly persists: boolean
   #onUploadProgress: api.Http['onUploadProgress']
 
   constructor(terms: HttpCallTerms) {
     super(terms)
+    this.persists = terms.persists
     this.#onUploadProgress = terms.detail.onUploadProgress
   }
 
@@ -54,6 +56,7 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
   readonly #upload: Body['upload']
   readonly #original: Body['original']
   protected readonly isKeyed: boolean
+  #persists: boolean
   #firstCaller: C | undefined
   #joiners: Set<C> | undefined
   // Of the running attempt.
@@ -69,6 +72,7 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
     this.#upload = terms.detail.upload
     if (hooks.fetch !== undefined) this.#original = terms.detail.original
     this.isKeyed = terms.key !== undefined
+    this.#persists = firstCaller.persists
     this.#firstCaller = firstCaller
     firstCaller.exchange = this
   }
@@ -80,6 +84,7 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
   override join(caller: Caller): void {
     ;(this.#joiners ??= new Set()).add(caller as C)
     ;(caller as C).exchange = this
+    this.#persists ||= (caller as C).persists
   }
 
   leave(caller: ExchangeCall, _source: SourceKind | undefined): void {
@@ -97,6 +102,8 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
     switch (event.kind) {
       case EventKind.Reply:
         return this.fail(this.errorOf(event), { cause: CauseKind.Reply })
+      case EventKind.Restored:
+        return this.#restore(this.payloadOf(event))
       case EventKind.Failed:
         return this.fail(event.error)
       case EventKind.Fetch:
@@ -127,6 +134,7 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
       kind,
       body,
       isShared: this.isKeyed,
+      persists: this.#persists,
       bigIntegers: this.#bigIntegers,
     })
   }
@@ -159,6 +167,15 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
     this.#serviceFetch?.end(reason)
     this.#sending?.chunks.stop()
     this.#serviceFetch = this.#sending = undefined
+  }
+
+  #restore(payload: Payload): void {
+    try {
+      payload.verify()
+    } catch {
+      return this.core.engine.restore(this, undefined, 0)
+    }
+    this.core.engine.restore(this, payload, payload.bytes, payload)
   }
 
   #readCounts(status: number, head: string): void {

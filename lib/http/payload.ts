@@ -1,4 +1,5 @@
 import { ContentKind } from '../seam/kinds.js'
+import type { Storable, Stored } from '../seam/terms.js'
 import { SIMPLE } from '../values/copy.js'
 import { measureParsed } from '../values/measure.js'
 import { Original } from '../values/shared-value.js'
@@ -17,6 +18,8 @@ export interface PayloadParts {
   body: unknown
   /** Whether more than one caller may come to take from it. */
   isShared: boolean
+  /** Whether it may be written to disk, for which JSON keeps its text. */
+  persists?: boolean | undefined
   /** @default 'bigint' */
   bigIntegers?: BigIntegers | undefined
 }
@@ -26,7 +29,7 @@ const PAYLOAD_BYTES = 160
 const settled = Promise.resolve()
 
 /** A whole reply, from which each caller gets its own `data`. */
-export class Payload {
+export class Payload implements Storable {
   readonly status: number
   readonly size: number
   readonly retryAfter: number | undefined
@@ -39,10 +42,21 @@ export class Payload {
   /** JSON stays text until a second caller needs it: most entries are never read again. */
   #body: string | Original
   #bodyBytes: number | undefined
+  #keptText: string | undefined
   /** The reading that showed the JSON to be good, which the first caller gets. */
   #firstReading: unknown
 
-  constructor({ status, size, retryAfter, head, kind, body, isShared, bigIntegers = 'bigint' }: PayloadParts) {
+  constructor({
+    status,
+    size,
+    retryAfter,
+    head,
+    kind,
+    body,
+    isShared,
+    persists,
+    bigIntegers = 'bigint',
+  }: PayloadParts) {
     this.status = status
     this.size = size
     this.retryAfter = retryAfter
@@ -51,6 +65,7 @@ export class Payload {
     this.#isShared = isShared
     this.#bigIntegers = bigIntegers
     this.#body = isJson(kind) ? (body as string) : new Original(body, SIMPLE)
+    if (persists && isJson(kind)) this.#keptText = body as string
   }
 
   /** About how much memory it holds now. One that is not shared is never stored, and counts for nothing. */
@@ -101,8 +116,17 @@ export class Payload {
       bigIntegers: this.#bigIntegers,
     })
     renewed.#body = this.#body
+    renewed.#keptText = this.#keptText
     renewed.#bodyBytes = this.#bodyBytes
     return renewed
+  }
+
+  toStored(): Stored | undefined {
+    const text = typeof this.#body === 'string' ? this.#body : this.#keptText
+    if (isJson(this.#kind) && text === undefined) return undefined
+    const json = this.#kind === ContentKind.MarkedJson ? unmark(text!) : text
+    const body = json ?? ((this.#body as Original).value as Stored['body'])
+    return { kind: this.#kind, status: this.status, size: this.size, head: withoutCookies(this.head), body }
   }
 
   #parse(text: string): unknown {
@@ -113,7 +137,7 @@ export class Payload {
     if (typeof this.#body === 'string') return stringBytes(this.#body)
     return this.#kind === ContentKind.Bytes
       ? VIEW_BYTES + ARRAY_BUFFER_BYTES + this.size
-      : measureParsed(this.#body.value)
+      : measureParsed(this.#body.value) + (this.#keptText === undefined ? 0 : stringBytes(this.#keptText))
   }
 }
 
@@ -125,8 +149,19 @@ function isJson(kind: ContentKind): boolean {
 function mergeHeads(stored: string, latest: string): string {
   const updates = headerPairsOf(latest)
   const replaced = new Set(updates.map(([name]) => name))
-  const kept = headerPairsOf(stored).filter(([name]) => !replaced.has(name))
-  return [stored.split('\n', 1)[0], ...kept.flat(), ...updates.flat()].join('\n')
+  return withHeaders(stored, [...headerPairsOf(stored).filter(([name]) => !replaced.has(name)), ...updates])
+}
+
+function withoutCookies(head: string): string {
+  if (!head.includes('\nset-cookie')) return head
+  return withHeaders(
+    head,
+    headerPairsOf(head).filter(([name]) => !name.startsWith('set-cookie')),
+  )
+}
+
+function withHeaders(head: string, pairs: [string, string][]): string {
+  return [head.split('\n', 1)[0], ...pairs.flat()].join('\n')
 }
 
 function headerPairsOf(head: string): [name: string, value: string][] {

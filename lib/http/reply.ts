@@ -2,7 +2,7 @@ import type * as api from '../../index.js'
 import type { SourceKind } from '../seam/kinds.js'
 import { replyHeaders } from './headers.js'
 
-const SOURCES = ['network', 'joined', 'cache', 'stale'] as const
+const SOURCES = ['network', 'joined', 'cache', 'stale', 'disk'] as const
 
 /** Where a reply keeps its {@link LazyHeaders}. A private field could not be read through a `Proxy` or an heir. */
 export const LAZY_HEADERS = Symbol('headers')

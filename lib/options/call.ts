@@ -36,7 +36,16 @@ export const CALL_OPTIONS = [
   'label',
   'classify',
 ]
-export const CACHED_OPTIONS = ['key', 'ttl', 'fresh', 'copy', 'staleWhileRevalidate', 'staleIfError', 'cooldown']
+export const CACHED_OPTIONS = [
+  'key',
+  'ttl',
+  'fresh',
+  'copy',
+  'staleWhileRevalidate',
+  'staleIfError',
+  'cooldown',
+  'persist',
+]
 export const FORMATS = ['json', 'text', 'bytes'] as const
 export const BIG_INTEGERS = ['bigint', 'string', 'number'] as const
 const PRIORITIES = ['visible', 'ahead', 'background']
@@ -60,6 +69,8 @@ export function readCall<Detail>(
   if (checkBoolean('fresh', options.fresh)) flags |= Flag.Fresh
   if (signal?.aborted) flags |= Flag.Aborted
   const hasKey = key !== undefined
+  const persists = options.persist !== undefined && readPersist(core, options.persist, hasKey)
+  if (persists) flags |= Flag.Persists
   const beforeStale = hasKey ? 'ttl (which may be 0)' : 'key'
   return {
     core,
@@ -92,8 +103,16 @@ export function readCall<Detail>(
     signal,
     classify,
     isCopied: checkBoolean('copy', options.copy) !== false,
+    persists,
     detail,
   }
+}
+
+export function readPersist(core: Core, value: unknown, hasKey: boolean): boolean {
+  if (!checkBoolean('persist', value)) return false
+  if (!core.hasDisk) throw new TypeError('persist needs the option disk of the Coordinator')
+  if (!hasKey) throw new TypeError('persist needs a key')
+  return true
 }
 
 function readCosts(cost: Record<string, number | undefined>): [string, number][] {

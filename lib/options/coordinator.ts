@@ -18,6 +18,7 @@ import {
   requireText,
   wrongType,
 } from './check.js'
+import { readDisk } from './disk.js'
 import { headerPairs } from './headers.js'
 import {
   LIMIT_NAMES,
@@ -33,6 +34,7 @@ const DEFAULT_SERVICE_NAMES = [
   ...SERVICE_LIMIT_NAMES,
   'reserve',
   'learn',
+  'perAccount',
   'defaultPause',
   'breaker',
   'timeout',
@@ -53,6 +55,7 @@ const OPTIONS = new OptionNames([
   'services',
   'defaultService',
   'cache',
+  'disk',
   'maxPause',
   'network',
   'clock',
@@ -82,6 +85,7 @@ export function readOptions(options: api.CoordinatorOptions): {
     maxBytes: checkCount('cache.maxBytes', cache.maxBytes, 0),
     maxPause: checkNumber('maxPause', options.maxPause, 0),
     network: readNetwork(network),
+    disk: options.disk === undefined ? undefined : readDisk(options.disk),
     hasClock: options.clock !== undefined,
     isDropIn: false,
   }
@@ -126,6 +130,7 @@ function readService(name: string, service: api.Service, base: ReadService | und
     limits,
     reserve: checkCount(`${path}.reserve`, service.reserve, 0),
     learns: learn === undefined ? undefined : learn !== false,
+    isPerAccount: checkBoolean(`${path}.perAccount`, service.perAccount),
     defaultPause: checkNumber(`${path}.defaultPause`, service.defaultPause, 0),
     breaker: readBreaker(`${path}.breaker`, service.breaker),
     timeout: checkPositive(`${path}.timeout`, service.timeout),

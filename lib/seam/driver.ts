@@ -8,7 +8,7 @@ import { NONE } from './kinds.js'
 import { countInput, writeCall } from './mailbox.js'
 import { addon, checkStack, create, listeners, numbers } from './native.js'
 import { Tables } from './tables.js'
-import type { Caller, CallKind, CallTerms, Work } from './terms.js'
+import type { Caller, CallKind, CallTerms, MakeRefresh } from './terms.js'
 import { WakeTimer } from './timer.js'
 
 /** An export that changes the engine. It gives `null`, having done nothing, until the stack has been checked. */
@@ -31,6 +31,8 @@ export class Driver {
   readonly tables: Tables
   /** Never read: the native half is freed when this is collected. */
   readonly registration: object
+  /** Those who wait for a `flush`, the oldest first. */
+  readonly flushes: (() => void)[] = []
   crash: CoordinatorError | undefined
 
   readonly #clock: Clock | undefined
@@ -43,7 +45,7 @@ export class Driver {
   #isListening = false
   #isWakeDue = false
 
-  constructor(options: Options, clock: Clock | undefined, makeRefresh?: () => Work) {
+  constructor(options: Options, clock: Clock | undefined, makeRefresh?: MakeRefresh) {
     const { handle, lanes, registration } = create(options)
     this.handle = handle
     this.lanes = lanes
@@ -122,6 +124,7 @@ export class Driver {
       const kind = this.#call(addon.nextEvent) ?? EventKind.None
       if (kind === EventKind.None) break
       if (kind === EventKind.Handled) this.#finishInput()
+      else if (kind === EventKind.Flushed) this.flushes.shift()?.()
       else this.tables.flights[numbers[Slot.Flight]! | 0]?.receive?.(readEvent(this.handle, kind, this.tables.values))
     }
     this.send(addon.tick)
@@ -161,7 +164,7 @@ export class Driver {
   /** A hit posts no times. */
   #takeIn(label: string | undefined, hasTimes: boolean): void {
     this.tables.takeIn(label)
-    busy[this.handle] = this.tables.flightCount > 0 ? this : undefined
+    busy[this.handle] = this.tables.flightCount + this.flushes.length > 0 ? this : undefined
     if (numbers[Slot.HasLocalWork] === 1 && !this.#isWakeDue) {
       this.#isWakeDue = true
       this.jobs.addLater(this)
@@ -187,6 +190,7 @@ export class Driver {
     const problem = 'the coordinator has failed and must be replaced; this is a bug in arkme-coordinator'
     this.crash = new CoordinatorError('ERR_INTERNAL', problem, { cause: error })
     this.tables.failAll(this.crash)
+    for (const resolve of this.flushes.splice(0)) resolve()
     busy[this.handle] = undefined
     this.jobs.run()
     return undefined

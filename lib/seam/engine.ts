@@ -15,7 +15,7 @@ import {
 } from './kinds.js'
 import { type Prefix, writeCall, writeCommand } from './mailbox.js'
 import { addon } from './native.js'
-import type { Caller, CallKind, CallTerms, ScopeChoice, SignIn, Work } from './terms.js'
+import type { Caller, CallKind, CallTerms, MakeRefresh, ScopeChoice, SignIn, Work } from './terms.js'
 
 /** A value that can tell when it comes to hold more memory. */
 export interface Resizable {
@@ -29,7 +29,7 @@ export class Engine {
   readonly lanes: ReadonlyMap<string, number>
 
   /** Without accounts it needs no `makeRefresh`. */
-  constructor(options: Options, clock: Clock | undefined, makeRefresh?: () => Work) {
+  constructor(options: Options, clock: Clock | undefined, makeRefresh?: MakeRefresh) {
     this.#driver = new Driver(options, clock, makeRefresh)
     this.lanes = new Map(this.#driver.lanes.map((name, index) => [name, index]))
   }
@@ -63,10 +63,13 @@ export class Engine {
   // Attempts. A report on a flight that has been released is dropped.
 
   succeed(work: Work, value: unknown, bytes: number, resizable?: Resizable): void {
+    if (this.#prepareFor(work)) this.#driver.sendPrepared(addon.succeed, work.id, this.#hold(value, resizable), bytes)
+  }
+
+  /** Gives the value that was made of what the disk had, or with none says that it could not be read. */
+  restore(work: Work, value: object | undefined, bytes: number, resizable?: Resizable): void {
     if (!this.#prepareFor(work)) return
-    const id = this.#driver.tables.hold(value)
-    if (resizable !== undefined) resizable.onResize = (now) => this.#resize(id, value, now)
-    this.#driver.sendPrepared(addon.succeed, work.id, id, bytes)
+    this.#driver.sendPrepared(addon.restore, work.id, value && this.#hold(value, resizable), bytes)
   }
 
   answerEarly(work: Work, callers: Caller[], value: unknown): void {
@@ -118,9 +121,9 @@ export class Engine {
   // The coordinator as a whole.
 
   /** Gives the new generation. */
-  login(id: string, credentials: LoginCredentials | undefined): number {
+  signIn(id: string, credentials: LoginCredentials | undefined, isLogin: boolean): number {
     this.#prepareEnding(id)
-    return this.#required(this.#driver.sendPrepared(addon.login, credentials))
+    return this.#required(this.#driver.sendPrepared(addon.signIn, credentials, isLogin))
   }
 
   /** With no scope, the current one. */
@@ -139,6 +142,15 @@ export class Engine {
     this.#prepareEnding(undefined)
     this.#driver.sendPrepared(addon.close)
     this.#driver.stopTimers()
+    addon.closeDisk(this.#driver.handle)
+  }
+
+  flush(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#driver.prepare()
+      this.#driver.flushes.push(resolve)
+      if (this.#driver.sendPrepared(addon.flush) !== true) this.#driver.flushes.pop()?.()
+    })
   }
 
   /** `option` is what a message calls the headers. */
@@ -204,6 +216,12 @@ export class Engine {
     } finally {
       this.#driver.jobs.release()
     }
+  }
+
+  #hold(value: unknown, resizable: Resizable | undefined): number {
+    const id = this.#driver.tables.hold(value)
+    if (resizable !== undefined) resizable.onResize = (now) => this.#resize(id, value, now)
+    return id
   }
 
   #resize(id: number, value: unknown, bytes: number): void {

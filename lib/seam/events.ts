@@ -18,7 +18,7 @@ const CODES = {
 
 export function readEvent(
   handle: number,
-  kind: Exclude<EventKind, EventKind.None | EventKind.Handled>,
+  kind: Exclude<EventKind, EventKind.None | EventKind.Handled | EventKind.Flushed>,
   values: unknown[],
 ): ExchangeEvent {
   const status = numbers[Slot.Status]! | 0
@@ -37,6 +37,10 @@ export function readEvent(
         body,
         bytes: status < 300 ? undefined : takeBytes(handle),
       }
+    }
+    case EventKind.Restored: {
+      const content = numbers[Slot.Content]! | 0
+      return { kind, status, size, content, head: addon.takeText(handle), body: addon.takeBody(handle) }
     }
     case EventKind.NotModified:
       return { kind, head: addon.takeHead(handle), stored: values[numbers[Slot.Value]!] }

@@ -3,6 +3,7 @@
 export { CauseKind, ContentKind, EventKind, Flag, Form, SourceKind } from './addon.js'
 export type {
   BreakerOptions,
+  DiskOptions,
   FailureFacts,
   HookAllowance,
   HookVerdict,

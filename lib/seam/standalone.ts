@@ -9,7 +9,8 @@ export const freeBuffer: (buffer: ArrayBuffer) => void = addon.free
 
 let isWatchingExit = false
 
-export function removeTemporaryFilesAtExit(): void {
+/** Removes temporary files, and flushes each disk. */
+export function tidyUpAtExit(): void {
   if (!isWatchingExit) process.once('exit', () => addon.abandonAll(bridge))
   isWatchingExit = true
 }

@@ -4,7 +4,7 @@ import type { Jobs } from './jobs.js'
 import { NONE } from './kinds.js'
 import { actions, addon, numbers } from './native.js'
 import { Reasons } from './reasons.js'
-import type { Caller, Work } from './terms.js'
+import type { Caller, MakeRefresh, Storable, Work } from './terms.js'
 
 let coordinators = 0
 
@@ -19,9 +19,9 @@ export class Tables {
   readonly #number = ++coordinators
   readonly #handle: number
   readonly #jobs: Jobs
-  readonly #makeRefresh: (() => Work) | undefined
+  readonly #makeRefresh: MakeRefresh | undefined
 
-  constructor(handle: number, jobs: Jobs, makeRefresh?: () => Work) {
+  constructor(handle: number, jobs: Jobs, makeRefresh?: MakeRefresh) {
     this.#handle = handle
     this.#jobs = jobs
     this.#makeRefresh = makeRefresh
@@ -97,11 +97,15 @@ export class Tables {
       case ActionKind.TimedOut:
         return this.flights[id]!.timeOut()
       case ActionKind.Refresh:
-        return this.#addFlight(id, this.#makeRefresh!())
+        return this.#addFlight(id, this.#makeRefresh!(detail >>> 0))
       case ActionKind.Load: {
         const member = this.flights[detail]!
         if (this.flights[id] === undefined) this.#addFlight(id, member.makeLoad!())
         return this.flights[id]!.carry!(member)
+      }
+      case ActionKind.Store: {
+        const { kind, status = 0, size = 0, head = '', body } = (this.values[id] as Storable).toStored() ?? {}
+        return addon.store(this.#handle, kind, status, size, head, body)
       }
       case ActionKind.TellQueue:
         return this.flights[id]!.hearQueue!(this.#takeText())

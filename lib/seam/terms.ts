@@ -116,17 +116,35 @@ export interface Work {
   receive?(event: ExchangeEvent): void
 }
 
+/** Makes the work that refreshes the account of that generation. */
+export type MakeRefresh = (generation: number) => Work
+
+/** A value as the disk takes it. */
+export interface Stored {
+  kind: ContentKind
+  status: number
+  size: number
+  head: string
+  body: string | Uint8Array | undefined
+}
+
+/** The result of a keyed flight. */
+export interface Storable {
+  /** `undefined` if it cannot be stored. It runs none of the host's code. */
+  toStored(): Stored | undefined
+}
+
 export interface ReplyEvent {
-  kind: EventKind.Reply
+  kind: EventKind.Reply | EventKind.Restored
   status: number
   /** The decoded bytes of the body. */
   size: number
-  retryAfter: number | undefined
+  retryAfter?: number | undefined
   head: string
   content: ContentKind
   body: unknown
   /** For a `fetch` whose status is a failure, the body as it came. */
-  bytes: Uint8Array | undefined
+  bytes?: Uint8Array | undefined
 }
 
 export type ExchangeEvent =

@@ -49,7 +49,8 @@ impl Coordinator {
         self.bridge.mailbox.set(Slot::ActionsEnd, posted as u32 * 4);
         self.bridge.mailbox.set(Slot::HasLocalWork, self.exchanges.has_local_work());
         // Like a paused socket, a stream that nobody is reading does not keep Node alive.
-        self.set_pending(self.engine.pending_calls() > self.exchanges.unread_streams());
+        let is_flushing = self.disk.as_ref().is_some_and(|link| link.flushes > 0);
+        self.set_pending(is_flushing || self.engine.pending_calls() > self.exchanges.unread_streams());
     }
 
     /// Gives what is left for lib/ to do.
@@ -81,6 +82,7 @@ impl Coordinator {
                 let (reason, value) = self.post_reason(reason);
                 (if sent { ActionKind::RejectSent } else { ActionKind::RejectUnsent }, [number(call), reason, value])
             }
+            Action::Disk(order) => (ActionKind::Store, [self.order_disk(*order)?.0, 0, 0]),
             Action::Release { flight } => {
                 self.exchanges.remove(flight.index());
                 (ActionKind::Release, [number(flight), 0, 0])
@@ -103,6 +105,7 @@ fn source_kind(source: Source) -> SourceKind {
         Source::Network => SourceKind::Network,
         Source::Joined => SourceKind::Joined,
         Source::Cache => SourceKind::Cache,
+        Source::Disk => SourceKind::Disk,
         Source::Stale => SourceKind::Stale,
     }
 }

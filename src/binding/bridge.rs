@@ -61,7 +61,7 @@ pub fn note_stack_room(#[napi(ts_arg_type = "Bridge")] bridge: &External<Rc<Brid
     bridge.stack_limit.set(stack_position().saturating_sub(STACK_STEP));
 }
 
-/// For `process.exit`, which runs no cleanup hook: removes the temporary files of all downloads.
+/// For `process.exit`, which runs no cleanup hook: removes the temporary files of downloads, and flushes each disk.
 #[napi(catch_unwind)]
 pub fn abandon_all(#[napi(ts_arg_type = "Bridge")] bridge: &External<Rc<Bridge>>) {
     coordinator::abandon_all(bridge);
@@ -82,9 +82,13 @@ impl Bridge {
         stack_position() >= self.stack_limit.get()
     }
 
-    pub(super) fn exchanges(&self, handle: u32, network: Network) -> Exchanges {
+    pub(super) fn ringer(&self, handle: u32) -> impl Fn() + Send + Sync + use<> {
         let ring = self.doorbell.borrow().as_ref().map(|doorbell| doorbell.ringer(handle));
-        Exchanges::new(self.io.clone(), network, move || ring.iter().for_each(|ring| ring()))
+        move || ring.iter().for_each(|ring| ring())
+    }
+
+    pub(super) fn exchanges(&self, handle: u32, network: Network) -> Exchanges {
+        Exchanges::new(self.io.clone(), network, self.ringer(handle))
     }
 
     /// Counts a coordinator in or out of those with a pending call. While there is one, Node stays alive.

@@ -171,6 +171,7 @@ pub(super) fn read_submission<'a>(mailbox: &'a Mailbox, engine: &Engine) -> Subm
             stale_if_error: mailbox.span(Slot::StaleIfError),
             cooldown: mailbox.span(Slot::Cooldown),
             is_fresh: mailbox.has(Flag::Fresh),
+            persists: mailbox.has(Flag::Persists),
         }),
         invalidates: mailbox.invalidates(),
         batch: (form == Form::Member as u8).then(|| Batch {

@@ -1,5 +1,9 @@
 //! The time that the engine is given: monotonic, and going on while the machine sleeps.
 
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
 use super::wire::layout::Slot;
 use super::wire::mailbox::Mailbox;
 use crate::engine::{Span, Time};
@@ -15,7 +19,32 @@ pub enum Clock {
     },
 }
 
+/// A moment that means something to a later run, in microseconds: by the system's date, and by the `clock` option if
+/// there is one. An age is the greater of the two, so a `clock` that starts anew in each run cannot make an entry young.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Stamp {
+    system: i64,
+    clock: i64,
+}
+
+impl Stamp {
+    /// `None` when `earlier` is in the future.
+    pub fn since(self, earlier: Self) -> Option<Span> {
+        let by_clock = u64::try_from(self.clock.saturating_sub(earlier.clock)).ok()?;
+        Some(Span(by_clock.max(self.system.saturating_sub(earlier.system).try_into().unwrap_or(0))))
+    }
+
+    pub fn before(self, age: Span) -> Self {
+        Self { system: self.system.saturating_sub_unsigned(age.0), clock: self.clock.saturating_sub_unsigned(age.0) }
+    }
+}
+
 impl Clock {
+    pub fn stamp(&self) -> Stamp {
+        let system = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64;
+        Stamp { system, clock: if let Self::Given { reading: Some(reading), .. } = self { *reading } else { system } }
+    }
+
     pub fn new(is_given: bool) -> Self {
         if is_given {
             Self::Given { reading: None, now: Time::ZERO }

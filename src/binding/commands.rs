@@ -7,7 +7,7 @@ use super::calls::read_scope;
 use super::coordinator::{Coordinator, drive, with};
 use super::options::{LimitOptions, ServiceLimitOptions};
 use super::wire::mailbox::Mailbox;
-use crate::engine::{Command, Credentials, Generation, LaneId, ScopeChoice, Span, ValueId};
+use crate::engine::{Command, Credentials, Engine, Generation, LaneId, ScopeChoice, Span, ValueId};
 use crate::http::parse_headers;
 
 fn command(handle: u32, read: impl FnOnce(&Mailbox) -> Command) -> Option<()> {
@@ -77,7 +77,7 @@ pub struct LoginCredentials {
 
 /// Gives the new generation. Bad credentials leave the old one signed in.
 #[napi(catch_unwind)]
-pub fn login(handle: u32, credentials: Option<LoginCredentials>) -> Result<Option<u32>> {
+pub fn sign_in(handle: u32, credentials: Option<LoginCredentials>, is_login: bool) -> Result<Option<u32>> {
     let credentials = credentials.map(|LoginCredentials { services: names, headers, can_refresh }| -> Result<_> {
         let headers = parse_headers("credentials.headers", &headers)?;
         let headers = with(handle, |Coordinator { services, engine, .. }| {
@@ -87,7 +87,8 @@ pub fn login(handle: u32, credentials: Option<LoginCredentials>) -> Result<Optio
     });
     let credentials = credentials.transpose()?;
     Ok(drive(handle, |Coordinator { bridge, engine, .. }, now| {
-        engine.login(now, bridge.mailbox.scope().unwrap_or_default(), credentials).0
+        let sign_in = if is_login { Engine::login } else { Engine::add_account };
+        sign_in(engine, now, bridge.mailbox.scope().unwrap_or_default(), credentials).0
     }))
 }
 
@@ -129,6 +130,12 @@ pub fn close(handle: u32) -> Option<()> {
         coordinator.engine.command(now, Command::Close);
         coordinator.exchanges.disconnect();
     })
+}
+
+/// Returns when all that the disk was given is stored.
+#[napi(catch_unwind)]
+pub fn close_disk(handle: u32) {
+    with(handle, |Coordinator { disk, clock, .. }| disk.iter_mut().for_each(|link| link.close(clock.stamp())));
 }
 
 /// After a panic.

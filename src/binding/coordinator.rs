@@ -9,6 +9,7 @@ use slab::Slab;
 
 use super::bridge::Bridge;
 use super::clock::Clock;
+use super::disk::Link;
 use crate::engine::{Engine, FlightId, Time};
 use crate::http::{Content, Exchanges, Services};
 
@@ -22,10 +23,11 @@ pub struct Coordinator {
     pub engine: Engine,
     pub services: Services,
     pub exchanges: Exchanges,
+    pub disk: Option<Link>,
     pub outbox: Outbox,
     /// When the batch of events that lib/ is working through was taken. Until it is done, reports start nothing.
     pub collected_at: Option<Time>,
-    clock: Clock,
+    pub clock: Clock,
     is_pending: bool,
 }
 
@@ -103,12 +105,20 @@ pub fn abandon_all(bridge: &Rc<Bridge>) {
 }
 
 impl Coordinator {
-    pub fn new(bridge: Rc<Bridge>, engine: Engine, clock: Clock, services: Services, exchanges: Exchanges) -> Self {
+    pub fn new(
+        bridge: Rc<Bridge>,
+        engine: Engine,
+        clock: Clock,
+        services: Services,
+        exchanges: Exchanges,
+        disk: Option<Link>,
+    ) -> Self {
         Self {
             bridge,
             engine,
             services,
             exchanges,
+            disk,
             outbox: Outbox::default(),
             collected_at: None,
             clock,
@@ -130,6 +140,7 @@ impl Coordinator {
     /// Lets go of sockets, files and Node without asking the engine, which may be in no state to answer.
     pub fn abandon(&mut self) {
         self.exchanges.clear();
+        self.disk.iter_mut().for_each(|link| link.close(self.clock.stamp()));
         self.set_pending(false);
     }
 

@@ -17,6 +17,7 @@ pub fn collect(handle: u32) -> Option<()> {
     input(handle, |coordinator, now| {
         coordinator.collected_at = Some(now);
         coordinator.exchanges.collect();
+        coordinator.disk.iter_mut().for_each(|link| link.disk.take_events(&mut link.events));
     })
 }
 
@@ -24,9 +25,15 @@ pub fn collect(handle: u32) -> Option<()> {
 #[napi(catch_unwind)]
 pub fn next_event(handle: u32) -> EventKind {
     with(handle, |coordinator| {
-        let Some((flight, event)) = coordinator.exchanges.next_event() else { return EventKind::None };
-        let now = coordinator.now();
         coordinator.outbox.bodies.clear();
+        let Some((flight, event)) = coordinator.exchanges.next_event() else {
+            let Some(event) = coordinator.disk.as_mut().and_then(|link| link.events.pop_front()) else {
+                return EventKind::None;
+            };
+            let now = coordinator.now();
+            return coordinator.post_disk_event(now, event);
+        };
+        let now = coordinator.now();
         coordinator.post_event(now, flight, event).unwrap_or_else(|| {
             coordinator.follow_up(now);
             EventKind::Handled
@@ -137,9 +144,7 @@ impl Coordinator {
             }
             Event::Reply { head, content, size, bytes } => {
                 self.post_head(head);
-                self.bridge.mailbox.set(Slot::Size, size as f64);
-                self.bridge.mailbox.set(Slot::Content, content_kind(&content) as u32);
-                self.outbox.bodies.push_back(content);
+                self.post_content(content, size as f64);
                 self.outbox.bodies.extend(bytes.map(Content::Bytes));
                 EventKind::Reply
             }
@@ -190,6 +195,12 @@ impl Coordinator {
         self.note_progress(now, flight);
         self.bridge.mailbox.set(Slot::Size, bytes as f64);
         self.bridge.mailbox.set_optional(Slot::Total, total.map(|total| total as f64));
+    }
+
+    pub(super) fn post_content(&mut self, content: Content, size: f64) {
+        self.bridge.mailbox.set(Slot::Size, size);
+        self.bridge.mailbox.set(Slot::Content, content_kind(&content) as u32);
+        self.outbox.bodies.push_back(content);
     }
 
     fn post_head(&mut self, head: Head) {

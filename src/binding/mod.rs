@@ -11,6 +11,7 @@ pub mod actions;
 pub mod bridge;
 pub mod calls;
 pub mod commands;
+pub mod disk;
 pub mod drop_in;
 pub mod events;
 pub mod notices;

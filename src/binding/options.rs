@@ -4,14 +4,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use napi::Result;
-use napi::bindgen_prelude::{Either, External};
+use napi::bindgen_prelude::{Either, External, Uint8Array};
 use napi_derive::napi;
 
 use super::bridge::Bridge;
 use super::calls::format_at;
 use super::clock::Clock;
 use super::coordinator::{Coordinator, Registration};
+use super::disk::Link;
 use crate::base_url::BoundHeaders;
+use crate::disk;
 use crate::engine::config::{BreakerConfig, Config, Limits, LimitsPatch, QuotaLimit, ServiceConfig, ServicePatch};
 use crate::engine::{Engine, Span};
 use crate::http::{
@@ -67,6 +69,7 @@ pub struct ServiceOptions {
     pub limits: ServiceLimitOptions,
     pub reserve: Option<f64>,
     pub learns: Option<bool>,
+    pub is_per_account: Option<bool>,
     pub default_pause: Option<f64>,
     pub breaker: Option<BreakerOptions>,
     pub timeout: Option<f64>,
@@ -90,6 +93,13 @@ pub struct NetworkOptions {
 }
 
 #[napi(object, object_to_js = false)]
+pub struct DiskOptions {
+    pub path: String,
+    pub key: Option<Uint8Array>,
+    pub max_bytes: f64,
+}
+
+#[napi(object, object_to_js = false)]
 pub struct Options {
     pub lanes: Vec<LaneOptions>,
     pub services: Vec<ServiceOptions>,
@@ -99,6 +109,7 @@ pub struct Options {
     pub max_bytes: Option<f64>,
     pub max_pause: Option<f64>,
     pub network: NetworkOptions,
+    pub disk: Option<DiskOptions>,
     pub has_clock: bool,
     pub is_drop_in: bool,
 }
@@ -120,8 +131,10 @@ pub fn create(#[napi(ts_arg_type = "Bridge")] bridge: &External<Rc<Bridge>>, opt
     let declared = options.services.into_iter().map(read_service).collect::<Result<_>>()?;
     let services = Services::new(declared, read_service(options.default_service)?);
     let (network, clock) = (read_network(options.network)?, Clock::new(options.has_clock));
+    let disk = options.disk.map(read_disk).transpose()?;
     let registration = Registration::new(|handle| {
-        Coordinator::new(Rc::clone(bridge), engine, clock, services, bridge.exchanges(handle, network))
+        let disk = disk.map(|options| Link::open(options, bridge.ringer(handle)));
+        Coordinator::new(Rc::clone(bridge), engine, clock, services, bridge.exchanges(handle, network), disk)
     });
     Ok(Created {
         handle: registration.handle(),
@@ -168,6 +181,7 @@ impl ServiceOptions {
     fn over(&self, mut config: ServiceConfig) -> ServiceConfig {
         config.patch(&self.limits.patch());
         config.learns = self.learns.unwrap_or(config.learns);
+        config.is_per_account = self.is_per_account.unwrap_or(config.is_per_account);
         config.default_pause = self.default_pause.map_or(config.default_pause, Span::from_millis);
         config.breaker = self.breaker.as_ref().map_or(config.breaker, |breaker| breaker.over(config.breaker));
         config.reserve = count(self.reserve).unwrap_or(config.reserve);
@@ -198,6 +212,7 @@ fn read_config(options: &Options) -> Result<Config> {
     options.total.iter().for_each(|total| config.total.insert(Limits::NONE).patch(total.patch()));
     config.cache.max_entries = count(options.max_entries).unwrap_or(config.cache.max_entries);
     config.cache.max_bytes = count(options.max_bytes).unwrap_or(config.cache.max_bytes);
+    config.has_disk = options.disk.is_some();
     config.max_pause = options.max_pause.map_or(config.max_pause, Span::from_millis);
     Ok(config)
 }
@@ -216,6 +231,11 @@ fn read_service(options: ServiceOptions) -> Result<Service> {
         has_learn_hook,
         host_fetch,
     })
+}
+
+fn read_disk(DiskOptions { path, key, max_bytes }: DiskOptions) -> Result<disk::Options> {
+    let key = key.map(|key| key[..].try_into().map_err(|_| BadRequest("disk.key must be 32 bytes".into())));
+    Ok(disk::Options { path: path.into(), key: key.transpose()?, max_bytes: max_bytes as u64 })
 }
 
 fn read_network(options: NetworkOptions) -> Result<Network> {

@@ -38,7 +38,7 @@ impl Coordinator {
     fn describe_full(&self, full: Full) -> String {
         let admission = self.engine.admission();
         let words_for = |id: ServiceId| {
-            let service = &admission.services()[id];
+            let service = &admission.services()[admission.services()[id].stands_for.unwrap_or(id)];
             let name = service.name.as_deref().unwrap_or_default();
             (
                 format!("service '{name}'"),

@@ -6,6 +6,7 @@ use super::admission::Full;
 use super::drop_in::QueueNotice;
 use super::report::Observation;
 use super::scopes::Generation;
+use super::stored::DiskOrder;
 use super::table::{BudgetId, CallId, FlightId, LaneId};
 use super::value::{Value, ValueId};
 use crate::base_url::BoundHeaders;
@@ -40,6 +41,7 @@ pub enum Source {
     Network,
     Joined,
     Cache,
+    Disk,
     Stale,
 }
 
@@ -85,6 +87,7 @@ pub enum Action {
         reason: Reason,
         sent: bool,
     },
+    Disk(Box<DiskOrder>),
     Release {
         flight: FlightId,
     },

@@ -118,6 +118,8 @@ pub struct ServiceConfig {
     pub default_route: Limits,
     pub quotas: BTreeMap<String, QuotaLimit>,
     pub learns: bool,
+    /// Whether each account has its limits, quotas and pauses to itself.
+    pub is_per_account: bool,
     /// For a throttle that does not say how long.
     pub default_pause: Span,
     pub breaker: Option<BreakerConfig>,
@@ -147,6 +149,7 @@ impl ServiceConfig {
             default_route: Limits::NONE,
             quotas: BTreeMap::new(),
             learns: false,
+            is_per_account: false,
             default_pause: Span::millis(5_000),
             breaker: None,
             timeout: None,
@@ -190,6 +193,7 @@ pub struct Config {
     pub total: Option<Limits>,
     pub cache: Bounds,
     pub max_pause: Span,
+    pub has_disk: bool,
     pub rules: Rules,
 }
 
@@ -226,6 +230,7 @@ impl Default for Config {
             total: None,
             cache: Bounds { max_entries: 10_000, max_bytes: 64 << 20 },
             max_pause: Span::millis(60_000),
+            has_disk: false,
             rules: Rules::Coordinator,
         }
     }

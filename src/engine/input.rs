@@ -4,10 +4,11 @@ use http::HeaderMap;
 
 use super::action::{Reason, Source};
 use super::admission::{Address, Allowance, Cost, Priority};
-use super::cache::{Prefix, Retention};
+use super::cache::{Prefix, Retention, Taking};
 use super::config::{LimitsPatch, ServicePatch};
 use super::flights::{Batch, Work};
 use super::scopes::{Generation, ScopeChoice};
+use super::stored::Restored;
 use super::table::{CallId, FlightId, LaneId};
 use super::time::Span;
 use super::value::ValueId;
@@ -68,9 +69,17 @@ pub struct Sharing<'a> {
     pub stale_if_error: Span,
     pub cooldown: Span,
     pub is_fresh: bool,
+    /// Whether its entry also lives on disk.
+    pub persists: bool,
 }
 
 impl Sharing<'_> {
+    #[inline]
+    pub(super) fn taking(&self) -> Taking {
+        let Self { ttl, stale_while_revalidate, stale_if_error, is_fresh, .. } = *self;
+        Taking { ttl, stale_while_revalidate, stale_if_error, is_fresh }
+    }
+
     pub(super) fn retention(&self) -> Retention {
         Retention {
             ttl: self.ttl,
@@ -127,6 +136,8 @@ pub enum Report {
     },
     Succeeded(Success),
     Failed(Failure),
+    /// What the disk has for a flight that is looking there.
+    Restored(Option<Restored>),
     /// An operation that was told to stop has ended.
     Ended,
 }
@@ -234,6 +245,8 @@ pub enum Command<'a> {
     },
     /// The host's turn of the event loop is over.
     EndTurn,
+    /// The disk has failed in that way.
+    TellOfDisk(String),
     /// Whether anyone listens for events.
     Listen(bool),
     /// Rejects every call, present and later.

@@ -17,6 +17,7 @@ mod report;
 mod scopes;
 #[cfg(test)]
 mod simulation;
+mod stored;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -36,9 +37,10 @@ pub use self::flights::{Batch, Work};
 use self::flights::{Flights, Gatherings};
 pub use self::input::{Cause, Command, Failure, Head, Method, Outcome, Report, Sharing, Submission, Success, Verdict};
 use self::life::HeldUp;
-use self::report::{Reports, Stats};
+use self::report::{Event, Reports, Stats};
 use self::scopes::Scopes;
 pub use self::scopes::{Credentials, Generation, ScopeChoice};
+pub use self::stored::{DiskOrder, Lifetime, Restored, ScopeName, StoredName};
 pub use self::table::{BudgetId, CallId, FlightId, Id, LaneId, ServiceId};
 pub use self::time::{Span, Time};
 pub use self::value::ValueId;
@@ -69,6 +71,7 @@ pub struct Engine {
     actions: VecDeque<Action>,
 
     rules: Rules,
+    has_disk: bool,
     max_pause: Span,
     random: fastrand::Rng,
     is_closed: bool,
@@ -90,6 +93,7 @@ impl Engine {
             held_up: Vec::new(),
             actions: VecDeque::new(),
             rules: config.rules,
+            has_disk: config.has_disk,
             max_pause: config.max_pause,
             random: fastrand::Rng::with_seed(seed),
             is_closed: false,
@@ -138,20 +142,19 @@ impl Engine {
         });
     }
 
-    /// Ends the current generation first.
+    /// Ends the current generation first, and that of any account of this name.
     pub fn login(&mut self, now: Time, name: &[u8], credentials: Option<Credentials>) -> Generation {
-        self.command(now, Command::EndScope(ScopeChoice::Inherited));
-        let scope = self.scopes.named(name, |scope| self.cache.has_any_in(scope));
-        self.admission.forget_counts(scope);
-        self.scopes.sign_in(scope, credentials)
+        self.input(now, |engine| engine.sign_in(now, name, credentials, true))
+    }
+
+    /// Beside the others. It ends the generation of any account of this name.
+    pub fn add_account(&mut self, now: Time, name: &[u8], credentials: Option<Credentials>) -> Generation {
+        self.input(now, |engine| engine.sign_in(now, name, credentials, false))
     }
 
     pub fn command(&mut self, now: Time, command: Command) {
         self.input(now, |engine| match command {
-            Command::Invalidate { prefix, scope } => match scope.map(|choice| engine.scopes.find(choice)) {
-                Some(None) => {}
-                scope => engine.cache.invalidate(prefix, scope.flatten()),
-            },
+            Command::Invalidate { prefix, scope } => engine.invalidate(prefix, scope),
             Command::Prime(submission, success) => engine.prime(now, &submission, success),
             Command::Resize { value, bytes } => engine.cache.resize(now, value, bytes),
             Command::Pause { service, duration } => engine.pause(now, service, duration),
@@ -169,6 +172,7 @@ impl Engine {
                 scopes.into_iter().for_each(|id| engine.interrupt_scope(now, id, &error, scope.is_some()));
             }
             Command::EndTurn => engine.end_turn(now),
+            Command::TellOfDisk(problem) => engine.announce_all(Event::Disk { problem }),
             Command::Listen(is_listening) => engine.reports.set_listening(is_listening),
             Command::Close => engine.close(now),
         });
@@ -217,6 +221,10 @@ impl Engine {
     /// To read from: what has which index, how many calls wait, and a flight's settings.
     pub fn flights(&self) -> &Flights {
         &self.flights
+    }
+
+    pub fn scope_of(&self, flight: FlightId) -> ScopeName {
+        self.scopes.name(self.flights[flight].scope)
     }
 
     /// To read from: the names and limits of lanes and services.

@@ -47,7 +47,7 @@ macro_rules! ids {
     )*};
 }
 
-ids!(BudgetId, CallId, FlightId, LineId, PermitId, RecordId, ScopeId, ServiceId);
+ids!(BudgetId, CallId, FlightId, LineId, PermitId, ReadingId, RecordId, ScopeId, ServiceId);
 
 #[cfg(test)]
 impl ServiceId {

@@ -51,9 +51,22 @@ impl Content {
             return Ok(Self::Empty);
         }
         json_size::check(&json, max_bytes)?;
-        Ok(match big_integers::mark(&json) {
+        Ok(Self::of_json(json))
+    }
+
+    /// From UTF-8.
+    pub fn of_json(json: Vec<u8>) -> Self {
+        match big_integers::mark(&json) {
             Some(marked) => Self::MarkedJson(decode(UTF_8, marked)),
             None => Self::Json(decode(UTF_8, json)),
+        }
+    }
+
+    /// From UTF-8 that has been decoded once already, so that a byte order mark in it is text.
+    pub fn of_text(text: Vec<u8>) -> Self {
+        Self::Text(match text.is_ascii() {
+            true => Text::Ascii(text),
+            false => Text::Utf16(String::from_utf8_lossy(&text).encode_utf16().collect()),
         })
     }
 }

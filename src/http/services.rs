@@ -1,7 +1,9 @@
 //! Services as HTTP sees them: where each is, what goes along to it, and how it is reached.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
+use aws_lc_rs::digest::{Context, SHA256};
 use http::HeaderMap;
 use url::Url;
 
@@ -42,6 +44,7 @@ pub struct Services {
     /// For all others. It has no name.
     default: Service,
     by_base: BaseUrls<usize>,
+    digests: Vec<OnceCell<Vec<u8>>>,
 }
 
 impl Services {
@@ -50,7 +53,21 @@ impl Services {
         for (place, service) in declared.iter().enumerate() {
             service.base.iter().for_each(|base| by_base.add(base.clone(), place));
         }
-        Self { declared, default, by_base }
+        Self { digests: vec![OnceCell::new(); declared.len()], declared, default, by_base }
+    }
+
+    /// Changes with the service's `baseUrl` and `headers`, and so keeps its stored entries apart from older ones.
+    pub fn settings_digest(&self, place: Option<usize>) -> &[u8] {
+        let Some(place) = place else { return &[] };
+        self.digests[place].get_or_init(|| {
+            let Service { base: Some(base), headers, .. } = &self.declared[place] else { return Vec::new() };
+            let mut headers = Vec::from_iter(headers.iter().flat_map(|bound| &bound.headers));
+            headers.sort_by_key(|(name, _)| name.as_str());
+            let mut digest = Context::new(&SHA256);
+            let lines = headers.iter().flat_map(|(name, value)| [name.as_str().as_bytes(), value.as_bytes()]);
+            lines.chain([base.as_str().as_bytes()]).flat_map(|line| [line, b"\n"]).for_each(|it| digest.update(it));
+            digest.finish().as_ref().to_vec()
+        })
     }
 
     /// `named` is there for a call that names a service, and holds its place if that was declared.

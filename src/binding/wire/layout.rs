@@ -92,6 +92,7 @@ pub enum Flag {
     RouteOnly = 8192,
     CancelsUnobserved = 16384,
     TellsQueue = 32768,
+    Persists = 65536,
 }
 
 #[napi]
@@ -128,6 +129,8 @@ pub enum ActionKind {
     RejectUnsent,
     /// Flight.
     Release,
+    /// Value; answer with `store`.
+    Store,
     /// Value.
     Forget,
     /// Flight or -1; `takeText` gives the event.
@@ -158,6 +161,7 @@ pub enum SourceKind {
     Joined,
     Cache,
     Stale,
+    Disk,
 }
 
 #[napi]
@@ -177,13 +181,17 @@ pub enum CauseKind {
     Other,
 }
 
-/// All but the first two come with `Slot::Flight`.
+/// All but the first three come with `Slot::Flight`.
 #[napi]
 pub enum EventKind {
     /// The batch is over.
     None,
     /// The binding has dealt with it, and there may be actions.
     Handled,
+    /// The oldest `flush` is done.
+    Flushed,
+    /// From the disk, with a body, `Status`, `Size`, `Content` and as its text a head. Answer with `restore`.
+    Restored,
     /// With a head, a body, `Status`, `Size`, `Content` and `RetryAfter`.
     Reply,
     /// With a head, and in `Value` the entry that is still good.

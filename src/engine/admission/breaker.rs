@@ -6,13 +6,13 @@ use crate::engine::config::BreakerConfig;
 use crate::engine::table::FlightId;
 use crate::engine::time::{Span, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum BreakerState {
     Closed,
-    Open,
     /// One call may go, or is on its way.
     HalfOpen,
+    Open,
 }
 
 pub struct Breaker {

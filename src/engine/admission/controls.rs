@@ -40,11 +40,23 @@ impl Admission {
         self.services.change_pause_of_new(|old| old.max(until))
     }
 
+    /// Notes the host's own pause of a service, and gives the services of accounts that must pause with it.
+    pub fn hold(&mut self, service: ServiceId, until: Time) -> Vec<ServiceId> {
+        self.services.change_hold(service, |old| old.max(until)).split_off(1)
+    }
+
     /// With no service, all of them. Their routes too, and it closes their breakers.
     pub fn resume(&mut self, service: Option<ServiceId>) {
-        let services = service.map_or_else(|| self.services.change_pause_of_new(|_| Time::ZERO), |id| vec![id]);
+        let (services, routes) = match service {
+            None => (self.services.change_pause_of_new(|_| Time::ZERO), self.routes.of(None)),
+            Some(id) => {
+                let family = self.services.change_hold(id, |_| Time::ZERO);
+                let routes = family.iter().flat_map(|id| self.routes.of(Some(*id))).collect();
+                (family, routes)
+            }
+        };
         let mut budgets = Vec::from_iter(services.into_iter().map(|id| self.services[id].budget));
-        budgets.extend(self.routes.of(service).into_iter().map(|(route, _)| route));
+        budgets.extend(routes.into_iter().map(|(route, _)| route));
         for budget in budgets {
             self.change(budget).set_pause(Time::ZERO);
             self.change(budget).breaker_mut().into_iter().for_each(|breaker| breaker.close());
@@ -117,6 +129,10 @@ impl Admission {
     /// Says whether there is a new quota, so that queued flights must take their places again.
     pub fn configure_service(&mut self, now: Time, name: &[u8], patch: &ServicePatch) -> bool {
         let id = self.service_named(now, name);
+        self.services.family(id).into_iter().fold(false, |is_new, id| self.configure_one(now, id, patch) || is_new)
+    }
+
+    fn configure_one(&mut self, now: Time, id: ServiceId, patch: &ServicePatch) -> bool {
         self.services.configure(id, patch);
         self.patch(now, self.services[id].budget, patch.limits);
         if !patch.routes.is_empty() || patch.default_route.is_some() {

@@ -145,6 +145,10 @@ impl Admission {
         self.services.named(now, name, &mut self.budgets)
     }
 
+    pub fn service_of_account(&mut self, now: Time, service: ServiceId, account: &[u8]) -> ServiceId {
+        self.services.of_account(now, service, account, &mut self.budgets)
+    }
+
     /// The route of that name, made if it is new.
     pub fn route_named(&mut self, now: Time, service: ServiceId, scope: ScopeId, name: &[u8]) -> BudgetId {
         self.routes.find(service, scope, name).unwrap_or_else(|| {

@@ -1,5 +1,6 @@
 //! The upstreams: those that the host declared, and those met on the way.
 
+use std::collections::BTreeSet;
 use std::ops::Index;
 use std::rc::Rc;
 
@@ -22,6 +23,11 @@ pub struct Service {
     pub is_pinned: bool,
     /// The flights and routes that name it.
     pub users: usize,
+    /// With `perAccount`, each account has a service of its own, which stands for this one.
+    pub stands_for: Option<ServiceId>,
+    of_accounts: BTreeSet<ServiceId>,
+    /// The end of the host's own pause, which an account that comes later is under too.
+    held_until: Time,
 }
 
 pub struct Services {
@@ -77,17 +83,48 @@ impl Services {
         self.names.get(name).unwrap_or_else(|| self.add(now, name, self.default.clone(), budgets))
     }
 
+    /// It goes by the account's name, since a server does not forget a quota when someone signs in again.
+    pub(super) fn of_account(
+        &mut self,
+        now: Time,
+        base: ServiceId,
+        account: &[u8],
+        budgets: &mut Budgets,
+    ) -> ServiceId {
+        // No text begins with this byte.
+        let name = [&[0xff][..], &base.to_bytes(), account].concat();
+        self.names.get(&name).unwrap_or_else(|| {
+            let id = self.insert(self.table[base].name.clone(), self.table[base].config.clone(), budgets);
+            budgets[self.table[id].budget].set_pause(self.table[base].held_until);
+            self.table[id].stands_for = Some(base);
+            self.table[base].of_accounts.insert(id);
+            self.list(now, &name, id, budgets)
+        })
+    }
+
+    /// The service, and those that stand for it.
+    pub(super) fn family(&self, id: ServiceId) -> Vec<ServiceId> {
+        std::iter::once(id).chain(self.table[id].of_accounts.iter().copied()).collect()
+    }
+
     fn add(&mut self, now: Time, name: &[u8], config: Rc<ServiceConfig>, budgets: &mut Budgets) -> ServiceId {
         let id = self.insert(Some(String::from_utf8_lossy(name).into()), config, budgets);
+        self.list(now, name, id, budgets)
+    }
+
+    fn list(&mut self, now: Time, name: &[u8], id: ServiceId, budgets: &mut Budgets) -> ServiceId {
         let differs_from_new = |id| {
             let service: &Service = &self.table[id];
+            let paused_until = service.stands_for.map_or(self.all_paused_until, |base| self.table[base].held_until);
             service.is_pinned
                 || service.users > 0
-                || !budgets[service.budget].is_as_new(now, self.all_paused_until)
+                || !service.of_accounts.is_empty()
+                || !budgets[service.budget].is_as_new(now, paused_until)
                 || service.quotas.iter().any(|quota| !budgets[*quota].is_as_new(now, Time::ZERO))
         };
         for forgotten in self.names.add(name, id, differs_from_new) {
-            let Service { budget, quotas, .. } = self.table.remove(forgotten);
+            let Service { budget, quotas, stands_for, .. } = self.table.remove(forgotten);
+            stands_for.inspect(|base| _ = self.table[*base].of_accounts.remove(&forgotten));
             quotas.into_iter().chain([budget]).for_each(|budget| drop(budgets.remove(budget)));
         }
         id
@@ -108,11 +145,14 @@ impl Services {
             has_plain_replies: false,
             is_pinned: false,
             users: 0,
+            stands_for: None,
+            of_accounts: BTreeSet::new(),
+            held_until: self.all_paused_until,
         })
     }
 
     pub(super) fn configure(&mut self, id: ServiceId, patch: &ServicePatch) {
-        self.table[id].is_pinned = true;
+        self.table[id].is_pinned = self.table[id].stands_for.is_none();
         Rc::make_mut(&mut self.table[id].config).patch(patch);
     }
 
@@ -130,8 +170,16 @@ impl Services {
     }
 
     /// Changes the pause of services not met yet, and gives those that have been.
-    pub(super) fn change_pause_of_new(&mut self, change: impl FnOnce(Time) -> Time) -> Vec<ServiceId> {
+    pub(super) fn change_pause_of_new(&mut self, change: impl Fn(Time) -> Time) -> Vec<ServiceId> {
         self.all_paused_until = change(self.all_paused_until);
-        self.table.iter().map(|(id, _)| id).filter(|id| *id != self.none).collect()
+        let met = Vec::from_iter(self.table.iter().map(|(id, _)| id).filter(|id| *id != self.none));
+        met.iter().for_each(|id| _ = self.change_hold(*id, &change));
+        met
+    }
+
+    /// Changes the host's own pause of the service, and gives its family.
+    pub(super) fn change_hold(&mut self, id: ServiceId, change: impl Fn(Time) -> Time) -> Vec<ServiceId> {
+        self.table[id].held_until = change(self.table[id].held_until);
+        self.family(id)
     }
 }

@@ -1,6 +1,7 @@
 //! Finds the records that an invalidation covers, in time that depends only on how many those are.
 //!
-//! It lists a record only while there is something to invalidate: an entry, a cooldown, or a flight that has started.
+//! It lists a record only while there is something to invalidate: an entry, a cooldown, or a flight that has started
+//! or looked on disk.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;

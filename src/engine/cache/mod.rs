@@ -3,27 +3,31 @@
 //! The three live under one record so that one look-up answers a call. One number, the record's floor, keeps out both
 //! an answer from before an invalidation and one that a later flight has overtaken.
 
+mod claim;
 mod entry;
 mod identity;
 mod index;
+mod keeping;
+mod readings;
 mod shelf;
 
 use std::rc::Rc;
 
 use foldhash::HashMap;
 
-pub use self::entry::{Cooldown, Entry, Retention};
+pub use self::claim::Claim;
+pub use self::entry::{Cooldown, Entry, Retention, Taking};
 pub use self::identity::Identity;
 use self::index::{Index, Listing};
+pub use self::readings::Reading;
+use self::readings::Readings;
 use self::shelf::{Shelf, Spot};
 use super::config::{Bounds, Config};
-use super::table::{FlightId, LaneId, RecordId, ScopeId, Table};
+use super::table::{FlightId, RecordId, ScopeId, Table};
 use super::time::{Span, Time};
-use super::value::{Value, ValueId};
+use super::value::Value;
 
 const COOLDOWN_BOUNDS: Bounds = Bounds { max_entries: 10_000, max_bytes: 64 << 20 };
-/// How long past its `ttl` an entry with an `ETag` is kept for revalidation.
-const REVALIDATION_WINDOW: Span = Span::millis(600_000);
 /// An idle host is woken to free expired entries no more often than this.
 const SWEEP_INTERVAL: Span = Span::millis(1_000);
 
@@ -41,32 +45,8 @@ struct Record {
     claims: u32,
     /// A flight whose first start has this number or a lower one leaves nothing behind.
     floor: u64,
-}
-
-/// A flight's right to store its outcome under a key. It keeps the record until it goes to [`Cache::give_up`].
-#[must_use]
-pub struct Claim {
-    record: RecordId,
-    retention: Retention,
-    replaces_entry: bool,
-    /// The number of its flight's first start; 0 until then.
-    start: u64,
-}
-
-impl Claim {
-    pub fn record(&self) -> RecordId {
-        self.record
-    }
-
-    pub fn cooldown(&self) -> Span {
-        self.retention.cooldown
-    }
-
-    /// The outcome is kept for the longest that any of the flight's callers asks.
-    pub fn extend(&mut self, retention: Retention, replaces_entry: bool) {
-        self.retention.extend(retention);
-        self.replaces_entry |= replaces_entry;
-    }
+    /// What the disk had, kept while there are claims, since the entry may be pushed out before they need it.
+    held: Option<Box<Entry>>,
 }
 
 pub struct Cache {
@@ -77,16 +57,29 @@ pub struct Cache {
     index: Index,
     entries: Shelf<Entry>,
     cooldowns: Shelf<Cooldown>,
+    readings: Readings,
     starts: u64,
+    invalidations: u64,
     /// The identity last looked for; kept to save an allocation on each call.
     sought: Vec<u8>,
 }
 
 impl Cache {
     pub fn new(config: &Config) -> Self {
-        let (records, by_identity, by_value, index, sought) = Default::default();
+        let (records, by_identity, by_value, index, readings, sought) = Default::default();
         let (entries, cooldowns) = (Shelf::new(config.cache, config.lanes.len() + 1), Shelf::new(COOLDOWN_BOUNDS, 1));
-        Self { records, by_identity, by_value, index, entries, cooldowns, starts: 0, sought }
+        Self {
+            records,
+            by_identity,
+            by_value,
+            index,
+            entries,
+            cooldowns,
+            readings,
+            starts: 0,
+            invalidations: 0,
+            sought,
+        }
     }
 
     /// The number of entries, and their bytes.
@@ -111,7 +104,8 @@ impl Cache {
     /// Counts as a use.
     #[inline]
     pub fn entry(&mut self, now: Time, record: RecordId) -> Option<&Entry> {
-        self.entries.get(now, self.spot(record))
+        let held = self.records[record].held.as_deref().filter(|entry| now < entry.expires_at());
+        self.entries.get(now, self.spot(record)).map(|entry| &*entry).or(held)
     }
 
     /// The entry, for a call that takes one up to `grace` past its `ttl` in place of an error.
@@ -121,7 +115,7 @@ impl Cache {
     }
 
     pub fn cooldown(&mut self, now: Time, record: RecordId) -> Option<&Cooldown> {
-        self.cooldowns.get(now, Spot { record, group: 0 })
+        self.cooldowns.get(now, Spot { record, group: 0 }).map(|cooldown| &*cooldown)
     }
 
     fn spot(&self, record: RecordId) -> Spot {
@@ -136,7 +130,7 @@ impl Cache {
         if flight.is_some() {
             (record.joinable, record.has_joinable_started) = (flight, false);
         }
-        Claim { record: id, retention: Retention::default(), replaces_entry: false, start: 0 }
+        Claim { record: id, retention: Retention::default(), replaces_entry: false, start: 0, extras: None }
     }
 
     fn add(&mut self, identity: &Identity) -> RecordId {
@@ -153,6 +147,7 @@ impl Cache {
             has_joinable_started: false,
             claims: 0,
             floor: 0,
+            held: None,
         })
     }
 
@@ -175,66 +170,19 @@ impl Cache {
 
     pub fn give_up(&mut self, claim: Claim, flight: Option<FlightId>) {
         flight.into_iter().for_each(|flight| self.close_to_joins(&claim, flight));
-        self.records[claim.record].claims -= 1;
+        let record = &mut self.records[claim.record];
+        record.claims -= 1;
+        record.held.take_if(|_| record.claims == 0);
         self.forget_if_unused(claim.record);
-    }
-
-    /// Keeps a success, if any caller asked for that.
-    pub fn store(&mut self, now: Time, claim: &Claim, lane: Option<LaneId>, value: &Value) {
-        let (id, mut retention) = (claim.record, claim.retention);
-        if claim.replaces_entry && !retention.keeps_successes() {
-            retention = self.entry(now, id).map_or(retention, |entry| entry.retention);
-        }
-        if claim.start <= self.records[id].floor || !(claim.replaces_entry || retention.keeps_successes()) {
-            return;
-        }
-        self.records[id].floor = claim.start;
-        self.cooldowns.remove(Spot { record: id, group: 0 });
-        if retention.keeps_successes() {
-            let revalidation = if value.etag.is_some() { REVALIDATION_WINDOW } else { Span::ZERO };
-            self.entries.remove(self.spot(id));
-            self.records[id].group = lane.map_or(0, |lane| lane.0 + 1);
-            let entry = Entry { value: value.clone(), stored_at: now, retention };
-            self.put(now, id, entry, value.bytes, now + retention.ttl + retention.stale.max(revalidation));
-        }
-    }
-
-    fn put(&mut self, now: Time, id: RecordId, entry: Entry, bytes: usize, expires_at: Time) {
-        let value = entry.value.id.0 as usize;
-        if self.by_value.len() <= value {
-            self.by_value.resize(value + 1, None);
-        }
-        self.by_value[value] = Some(id);
-        self.entries.put(self.spot(id), entry, bytes.saturating_add(self.records[id].identity.len()), expires_at);
-        self.forget_if_unused(id);
-        self.evict(now);
-    }
-
-    /// The value now takes that much memory. Nothing happens unless it is an entry's.
-    pub fn resize(&mut self, now: Time, value: ValueId, bytes: usize) {
-        let id = self.by_value.get(value.0 as usize).copied().flatten().filter(|id| self.records.get(*id).is_some());
-        if let Some(id) = id.filter(|id| self.entry(now, *id).is_some_and(|entry| entry.value.id == value))
-            && let Some((entry, expires_at)) = self.entries.remove(self.spot(id))
-        {
-            self.put(now, id, entry, bytes, expires_at);
-        }
-    }
-
-    /// Keeps a failure for that long.
-    pub fn cool_down(&mut self, now: Time, claim: &Claim, cooldown: Cooldown, duration: Span) {
-        let (record, spot) = (&self.records[claim.record], Spot { record: claim.record, group: 0 });
-        if claim.start > record.floor {
-            let bytes = cooldown.error.bytes.saturating_add(record.identity.len());
-            self.cooldowns.remove(spot);
-            self.cooldowns.put(spot, cooldown, bytes, now + duration);
-            self.evict(now);
-        }
+        drop(claim);
+        self.readings.sweep();
     }
 
     pub fn evict(&mut self, now: Time) {
         while let Some(id) = self.entries.evict(now).or_else(|| self.cooldowns.evict(now)) {
             self.forget_if_unused(id);
         }
+        self.readings.sweep();
     }
 
     pub fn next_sweep(&self) -> Time {
@@ -245,18 +193,33 @@ impl Cache {
     /// In every scope, unless one is named.
     pub fn invalidate(&mut self, prefix: &[u8], scope: Option<ScopeId>) {
         self.index.with_prefix(prefix, scope, &mut self.records).into_iter().for_each(|id| self.invalidate_record(id));
+        self.invalidate_composites(prefix, scope);
     }
 
-    pub fn invalidate_each(&mut self, prefixes: &[Prefix]) {
-        prefixes.iter().for_each(|prefix| self.invalidate(prefix, None));
+    fn invalidate_composites(&mut self, prefix: &[u8], scope: Option<ScopeId>) {
+        for id in self.readings.void(prefix, scope) {
+            if self.records.get(id).is_some() {
+                self.invalidate_record(id);
+            }
+        }
+    }
+
+    /// Changes whenever what the disk has just said of a composite may have become old.
+    pub fn invalidations(&self) -> u64 {
+        self.invalidations
+    }
+
+    pub fn count_invalidation(&mut self) {
+        self.invalidations += 1;
     }
 
     pub fn empty_scope(&mut self, scope: ScopeId) {
         Vec::from_iter(self.index.in_scope(scope)).into_iter().for_each(|id| self.invalidate_record(id));
+        self.invalidate_composites(&[], Some(scope));
     }
 
     pub fn has_any_in(&self, scope: ScopeId) -> bool {
-        self.index.has_any_in(scope)
+        self.index.has_any_in(scope) || self.readings.has_any_in(scope)
     }
 
     /// Drops the entry and the cooldown, and shuts out the flights started so far. One that has not started will see
@@ -265,7 +228,7 @@ impl Cache {
         self.entries.remove(self.spot(id));
         self.cooldowns.remove(Spot { record: id, group: 0 });
         let record = &mut self.records[id];
-        record.floor = self.starts;
+        (record.floor, record.held) = (self.starts, None);
         record.joinable.take_if(|_| record.has_joinable_started);
         self.index.remove(record);
         self.forget_if_unused(id);
@@ -284,6 +247,6 @@ impl Cache {
 
     #[cfg(test)]
     pub fn is_empty(&self) -> bool {
-        self.records.len() == 0 && self.by_identity.is_empty() && self.index.is_empty()
+        self.records.len() == 0 && self.by_identity.is_empty() && self.index.is_empty() && self.readings.is_empty()
     }
 }

@@ -56,9 +56,9 @@ impl<T> Shelf<T> {
 
     /// Counts as a use.
     #[inline]
-    pub fn get(&mut self, now: Time, spot: Spot) -> Option<&T> {
+    pub fn get(&mut self, now: Time, spot: Spot) -> Option<&mut T> {
         let item = self.groups[spot.group as usize].items.to_back(&spot.record)?;
-        (now < item.expires_at).then_some(&item.content)
+        (now < item.expires_at).then_some(&mut item.content)
     }
 
     /// Into an empty spot. An item that could never fit is dropped.

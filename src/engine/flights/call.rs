@@ -2,9 +2,8 @@
 
 use crate::engine::action::Source;
 use crate::engine::admission::Priority;
-use crate::engine::cache::Prefix;
+use crate::engine::cache::{Prefix, Taking};
 use crate::engine::table::{FlightId, LaneId};
-use crate::engine::time::Span;
 
 /// Who makes a call, and on what terms.
 pub struct Caller {
@@ -41,8 +40,7 @@ impl Caller {
 
 /// What few calls ask to have done when they end.
 pub struct EndTerms {
-    pub ttl: Span,
-    pub stale_if_error: Span,
+    pub taking: Taking,
     pub invalidates: Vec<Prefix>,
 }
 

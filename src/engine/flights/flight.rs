@@ -24,12 +24,20 @@ pub enum State {
     Overrunning(Box<Overrun>),
     BackingOff,
     AwaitingRefresh(FlightId),
+    /// Waits to hear what the disk has.
+    Looking(Box<Lookup>),
     /// A member whose batch is still taking ids.
     Gathering,
     /// A member that waits for its load through this call.
     Loading(CallId),
     /// Settled, and kept only for an operation that has not ended.
     Lingering,
+}
+
+pub struct Lookup {
+    pub gives_up_at: Time,
+    /// The cache's count when the disk was asked.
+    pub invalidations: u64,
 }
 
 pub struct Overrun {
@@ -50,14 +58,15 @@ pub struct Plan {
     pub address: Address,
     pub scope: ScopeId,
     pub priority: Priority,
-    pub is_in_refresh: bool,
+    /// The refresh that it is made inside.
+    pub refresh: Option<FlightId>,
 }
 
 impl Plan {
     /// For work that the engine thinks of itself, which is outside all limits.
-    pub fn of(work: Work, service: ServiceId, scope: ScopeId, priority: Priority, is_in_refresh: bool) -> Self {
+    pub fn of(work: Work, service: ServiceId, scope: ScopeId, priority: Priority, refresh: Option<FlightId>) -> Self {
         let (policy, address) = (Policy::of(work), Address::default());
-        Self { work, policy, lane: None, service, route: None, address, scope, priority, is_in_refresh }
+        Self { work, policy, lane: None, service, route: None, address, scope, priority, refresh }
     }
 
     pub fn demand<'a>(&self, costs: &'a [Cost]) -> Demand<'a> {
@@ -76,7 +85,6 @@ pub struct Flight {
     pub(super) address: Address,
     pub scope: ScopeId,
     pub position_in_scope: Position,
-    pub is_in_refresh: bool,
     pub arrival: u64,
 
     pub state: State,
@@ -119,11 +127,19 @@ pub(super) struct Extras {
     pub offered: Option<Value>,
     pub recovery: Recovery,
     pub costs: Vec<Cost>,
+    /// The refresh that it is, or was made inside.
+    pub refresh: Option<FlightId>,
+    /// For an operation with no key, the keyed one that its reads are for.
+    pub composite: Option<FlightId>,
 }
 
 impl Flight {
     pub fn is_running(&self) -> bool {
         matches!(self.state, State::Running | State::Unread)
+    }
+
+    pub fn is_looking(&self) -> bool {
+        matches!(self.state, State::Looking(_))
     }
 
     /// Whether it waits in line for its attempts.
@@ -153,6 +169,11 @@ impl Flight {
     /// The lane that it is in, or will be in when it next queues.
     pub fn next_lane(&self) -> Option<LaneId> {
         self.extras.as_ref().and_then(|extras| extras.promotion).or(self.lane)
+    }
+
+    #[inline]
+    pub fn refresh(&self) -> Option<FlightId> {
+        self.extras.as_ref()?.refresh
     }
 
     pub fn backoff_until(&self) -> Time {

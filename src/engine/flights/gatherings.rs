@@ -14,8 +14,8 @@ pub struct Batch {
     pub window: Span,
 }
 
-/// A batch, a scope, and whether the members are asked for by a refresh.
-type GatheringId = (u64, ScopeId, bool);
+/// A batch, a scope, and the refresh that asks for the members, if one does.
+type GatheringId = (u64, ScopeId, Option<FlightId>);
 
 pub struct Gathering {
     pub max_size: usize,
@@ -28,11 +28,15 @@ pub struct Gatherings {
     open: BTreeMap<GatheringId, Gathering>,
     deadlines: BTreeSet<(Time, GatheringId)>,
     ending_with_turn: Vec<GatheringId>,
+    /// Closed ones, each under a member that is still looking on disk.
+    waiting: BTreeMap<FlightId, Gathering>,
+    /// Those whose member has stopped looking.
+    released: Vec<Gathering>,
 }
 
 impl Gatherings {
-    pub fn add(&mut self, now: Time, batch: Batch, scope: ScopeId, is_in_refresh: bool, member: FlightId) {
-        let id = (batch.id, scope, is_in_refresh);
+    pub fn add(&mut self, now: Time, batch: Batch, scope: ScopeId, refresh: Option<FlightId>, member: FlightId) {
+        let id = (batch.id, scope, refresh);
         let gathering = self.open.entry(id).or_insert_with(|| {
             if batch.window == Span::ZERO {
                 self.ending_with_turn.push(id);
@@ -45,14 +49,23 @@ impl Gatherings {
     }
 
     pub fn next_deadline(&self) -> Time {
-        self.deadlines.first().map_or(Time::NEVER, |(at, _)| *at)
+        if self.released.is_empty() { self.deadlines.first().map_or(Time::NEVER, |(at, _)| *at) } else { Time::ZERO }
+    }
+
+    /// So that the ids which the disk lacks are loaded together.
+    pub fn wait_for(&mut self, member: FlightId, gathering: Gathering) {
+        self.waiting.insert(member, gathering);
+    }
+
+    pub fn release(&mut self, member: FlightId) {
+        self.released.extend(self.waiting.remove(&member));
     }
 
     pub fn close_due(&mut self, now: Time) -> Vec<Gathering> {
         let due = std::iter::from_fn(|| {
             self.deadlines.first().filter(|(at, _)| *at <= now).copied().and_then(|_| self.deadlines.pop_first())
         });
-        due.filter_map(|(_, id)| self.open.remove(&id)).collect()
+        self.released.drain(..).chain(due.filter_map(|(_, id)| self.open.remove(&id))).collect()
     }
 
     pub fn close_with_turn(&mut self) -> Vec<Gathering> {
@@ -61,6 +74,6 @@ impl Gatherings {
 
     #[cfg(test)]
     pub fn is_empty(&self) -> bool {
-        self.open.is_empty() && self.deadlines.is_empty() && self.ending_with_turn.is_empty()
+        self.open.is_empty() && self.deadlines.is_empty() && self.ending_with_turn.is_empty() && self.waiting.is_empty()
     }
 }

@@ -14,7 +14,8 @@ use std::ops::Index;
 use smallvec::SmallVec;
 
 pub use self::call::{Call, Caller, EndTerms};
-pub use self::flight::{Flight, Overrun, Plan, State};
+use self::flight::Extras;
+pub use self::flight::{Flight, Lookup, Overrun, Plan, State};
 pub use self::gatherings::{Batch, Gathering, Gatherings};
 pub use self::policy::{Policy, Work};
 use self::recovery::Recovery;
@@ -61,7 +62,7 @@ impl Flights {
 
     #[inline]
     pub fn add(&mut self, plan: &Plan, position_in_scope: Position, claim: Option<Claim>) -> FlightId {
-        let (Plan { work, policy, lane, service, route, address, scope, priority, is_in_refresh }, arrival) =
+        let (Plan { work, policy, lane, service, route, address, scope, priority, refresh }, arrival) =
             (*plan, self.next_arrival());
         self.flights.insert(Flight {
             work,
@@ -72,7 +73,6 @@ impl Flights {
             address,
             scope,
             position_in_scope,
-            is_in_refresh,
             arrival,
             state: State::Moving,
             permit: None,
@@ -88,7 +88,7 @@ impl Flights {
             credentials_version: 0,
             started_at: Time::ZERO,
             is_unanswered: false,
-            extras: None,
+            extras: refresh.map(|_| Box::new(Extras { refresh, ..Extras::default() })),
         })
     }
 
@@ -167,6 +167,17 @@ impl Flights {
         if !costs.is_empty() {
             self.flights[id].extras().costs = costs.to_vec();
         }
+    }
+
+    /// The keyed operation whose value is made of what this flight's context reads.
+    #[inline]
+    pub fn composite_of(&self, id: FlightId) -> Option<FlightId> {
+        let flight = &self.flights[id];
+        if flight.claim.is_some() { Some(id) } else { flight.extras.as_ref()?.composite }
+    }
+
+    pub fn read_for(&mut self, id: FlightId, composite: FlightId) {
+        self.flights[id].extras().composite = Some(composite);
     }
 
     /// The running attempt certainly never left the machine.

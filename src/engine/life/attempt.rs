@@ -32,6 +32,7 @@ impl Engine {
                 let value = self.values.hold(value, 0, None);
                 running.into_iter().for_each(|id| self.answer_early(now, id, &calls, &value));
             }
+            (_, Report::Restored(found)) => self.see_restored(now, id, found),
             (_, Report::Ended) => id.into_iter().for_each(|id| self.see_operation_end(now, id)),
             (None, _) => {}
             (Some(id), Report::Head(head)) => self.see_head(now, id, head),
@@ -50,10 +51,8 @@ impl Engine {
         // A stream can be read once, so a keyed one takes no more callers and stores nothing.
         self.flights.take_claim(id).into_iter().for_each(|claim| self.cache.give_up(claim, Some(id)));
         self.see_opening(now, id, status);
-        for call in &self.flights[id].waiters {
-            let on_end = self.flights.calls()[*call].caller.on_end.iter();
-            on_end.for_each(|terms| self.cache.invalidate_each(&terms.invalidates));
-        }
+        let terms = self.flights[id].waiters.iter().flat_map(|call| &self.flights.calls()[*call].caller.on_end);
+        self.invalidate_each(&Vec::from_iter(terms.flat_map(|terms| terms.invalidates.clone())));
         self.see_reader(now, id, false);
     }
 
@@ -92,6 +91,7 @@ impl Engine {
                 self.end_flight(now, id, Ending::Cancelled(Reason::RefreshOverdue));
             }
             State::Running => self.actions.push_back(Action::TimedOut { flight: id }),
+            State::Looking(_) => self.stop_looking(now, id),
             State::Unread => self.release_slots(id),
             State::BackingOff if self.rules == Rules::DropIn => self.queue_anew(now, id),
             State::BackingOff => self.come_back(now, id),

@@ -8,15 +8,20 @@ use crate::engine::{Action, Batch, Engine, FlightId, Time, Work};
 
 impl Engine {
     pub(super) fn gather(&mut self, now: Time, member: FlightId, batch: Batch) {
-        self.flights.enter_state(member, State::Gathering, Time::NEVER);
-        self.gatherings.add(now, batch, self.flights[member].scope, self.flights[member].is_in_refresh, member);
+        self.gatherings.add(now, batch, self.flights[member].scope, self.flights[member].refresh(), member);
     }
 
     pub(in crate::engine) fn end_turn(&mut self, now: Time) {
         self.gatherings.close_with_turn().into_iter().for_each(|gathering| self.start_loads(now, gathering));
     }
 
-    pub(in crate::engine) fn start_loads(&mut self, now: Time, Gathering { max_size, members }: Gathering) {
+    pub(in crate::engine) fn start_loads(&mut self, now: Time, gathering: Gathering) {
+        // The disk answers in turn, so the last is the one to wait for.
+        let is_looking = |id: &&FlightId| self.flights.table().get(**id).is_some_and(|member| member.is_looking());
+        if let Some(&member) = gathering.members.iter().rfind(is_looking) {
+            return self.gatherings.wait_for(member, gathering);
+        }
+        let Gathering { max_size, members } = gathering;
         let with_identity = |member| Some((self.cache.identity(self.flights.table().get(member)?.record()?), member));
         // Identities differ first in their ids, which are encoded so that their bytes sort as they do.
         let mut members: Vec<(&[u8], FlightId)> = members.into_iter().filter_map(with_identity).collect();
@@ -29,7 +34,7 @@ impl Engine {
         let Some(first) = members.iter().map(|id| &self.flights[*id]).min_by_key(|member| member.priority) else {
             return;
         };
-        let plan = Plan::of(Work::Load, first.service, first.scope, first.priority, first.is_in_refresh);
+        let plan = Plan::of(Work::Load, first.service, first.scope, first.priority, first.refresh());
         let load = self.add_flight(&plan, None);
         for &member in members {
             let caller = Caller::plain(self.flights[member].priority);

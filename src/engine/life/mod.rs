@@ -1,19 +1,24 @@
 //! The life of a call, a file to each step.
 //!
-//! A call is [`submit`]ted, and is answered from the cache, joins a flight or makes one. The flight queues and
+//! A call is [`submit`]ted, and is answered from the cache, joins a flight or makes one. The flight may
+//! [`restore`] its value from disk. Otherwise it queues and
 //! [`start`]s, perhaps on slots that an outer operation can [`lend`]; a [`batch`] starts its members together. The
 //! host reports on the [`attempt`], from whose reply the engine may [`learn`]. If that should [`fail`], the service may
 //! [`pause`], the account may [`refresh`], and the flight may go again. In the end the flight [`settle`]s, and its
-//! callers hear of it. The [`drop_in`] has steps of its own in place of some.
+//! callers hear of it; the engine may [`keep`] its value until its scope ends with the [`accounts`].
+//! The [`drop_in`] has steps of its own in place of some.
 
+mod accounts;
 mod attempt;
 mod batch;
 mod drop_in;
 mod fail;
+mod keep;
 mod learn;
 mod lend;
 mod pause;
 mod refresh;
+mod restore;
 mod settle;
 mod start;
 mod submit;
@@ -33,10 +38,14 @@ impl Engine {
         }
     }
 
-    /// A batch is told of by its loads, and not id by id.
+    pub(super) fn announce_all(&mut self, event: Event) {
+        self.announce(None, self.admission.services().none(), event);
+    }
+
+    /// A batch is told of by its loads, and not id by id. A flight that the disk answers is told of as hits.
     #[inline]
     fn announce_flight(&mut self, id: FlightId, event: Event) {
-        if self.reports.is_listening() && self.flights[id].work != Work::Member {
+        if self.reports.is_listening() && self.flights[id].work != Work::Member && !self.flights[id].is_looking() {
             self.publish(Some(id), self.flights[id].lane, self.flights[id].service, event);
         }
     }

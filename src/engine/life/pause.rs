@@ -77,9 +77,12 @@ impl Engine {
     pub(in crate::engine) fn pause(&mut self, now: Time, name: Option<&[u8]>, duration: Span) {
         if let Some(name) = name {
             let service = self.admission.service_named(now, name);
+            for of_account in self.admission.hold(service, now + duration) {
+                self.extend_pause(now, of_account, None, now + duration);
+            }
             return self.pause_one(now, service, None, duration);
         }
-        self.announce(None, self.admission.services().none(), Event::Pause { duration: duration.as_millis() });
+        self.announce_all(Event::Pause { duration: duration.as_millis() });
         for service in self.admission.pause_new_services(now + duration) {
             self.extend_pause(now, service, None, now + duration);
         }

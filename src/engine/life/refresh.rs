@@ -3,7 +3,7 @@
 use http::HeaderMap;
 
 use super::settle::Ending;
-use crate::engine::flights::{Caller, Plan, State};
+use crate::engine::flights::{Caller, Flight, Plan, State};
 use crate::engine::report::Event;
 use crate::engine::table::ScopeId;
 use crate::engine::{Action, Engine, FlightId, Generation, Outcome, Priority, Reason, ScopeChoice, Time, Work};
@@ -24,7 +24,7 @@ impl Engine {
     ) -> Result<Outcome, Reason> {
         let ended = if self.is_closed { Reason::Closed } else { Reason::StaleAccount };
         let scope = self.scopes.find(ScopeChoice::Account(generation)).ok_or(ended)?;
-        if encloser.is_some_and(|id| self.is_part_of_refresh(id)) {
+        if encloser.and_then(|id| self.refresh_around(id)).is_some_and(|refresh| self.flights[refresh].scope == scope) {
             return Err(Reason::Cycle);
         }
         let flight = self.refresh(now, scope).map_err(|ending| ending.reason())?;
@@ -34,12 +34,15 @@ impl Engine {
         Ok(Outcome::Joined { call, flight })
     }
 
-    /// Whether it is the refresh under way, or was made inside that one. Work that outlives a refresh is free again.
+    /// The refresh under way that the flight is, or was made inside. Work that outlives a refresh is free again.
     #[inline]
-    pub(super) fn is_part_of_refresh(&self, id: FlightId) -> bool {
-        let refresh = || self.scopes.account(self.scopes.find(ScopeChoice::Inherited)?)?.refresh();
-        self.flights[id].is_in_refresh
-            && refresh().is_some_and(|it| self.flights[it].arrival <= self.flights[id].arrival)
+    pub(super) fn refresh_around(&self, id: FlightId) -> Option<FlightId> {
+        self.flights[id].refresh().filter(|it| self.flights.table().get(*it).is_some_and(Flight::is_running))
+    }
+
+    /// A refresh that has ended may have been this scope's, and its own 401 must not start the next.
+    fn is_of_other_scope(&self, refresh: FlightId, scope: ScopeId) -> bool {
+        self.flights.table().get(refresh).is_some_and(|refresh| refresh.scope != scope)
     }
 
     /// Takes charge of a flight whose credentials were turned down, unless there is nothing to be done for it.
@@ -49,7 +52,7 @@ impl Engine {
         let Some(account) = self.scopes.account(scope) else { return false };
         let are_replaced = account.has_replaced(flight.credentials_version);
         // A refresh may be waiting for the calls made inside it, so they must not wait for it.
-        let may_refresh = account.can_refresh() && !flight.is_in_refresh;
+        let may_refresh = account.can_refresh() && flight.refresh().is_none_or(|it| self.is_of_other_scope(it, scope));
         if !(are_replaced || may_refresh) || !self.flights.recovery(id).try_reauthorize() {
             return false;
         }
@@ -83,7 +86,10 @@ impl Engine {
         let (flight, generation) = (self.flights.table().next_id(), account.generation());
         account.begin_refresh(flight);
         let priority = Priority::Visible;
-        self.add_flight(&Plan::of(Work::Refresh, self.admission.services().none(), scope, priority, true), None);
+        self.add_flight(
+            &Plan::of(Work::Refresh, self.admission.services().none(), scope, priority, Some(flight)),
+            None,
+        );
         // A refresh token may work only once, so its result is wanted even after every caller has gone.
         self.flights.pin(flight, priority);
         self.actions.push_back(Action::Refresh { flight, account: generation });

@@ -2,9 +2,8 @@
 
 use crate::engine::flights::{Call, State};
 use crate::engine::report::{Conclusion, Event};
-use crate::engine::table::ScopeId;
 use crate::engine::value::Value;
-use crate::engine::{Action, CallId, Engine, FlightId, Reason, ScopeChoice, Source, Span, Time, ValueId, Work};
+use crate::engine::{Action, CallId, Engine, FlightId, Reason, Source, Span, Time, ValueId, Work};
 
 /// How long an operation that was told to stop keeps its slot.
 pub(super) const STOP_PATIENCE: Span = Span::millis(30_000);
@@ -40,8 +39,7 @@ impl Engine {
     pub(super) fn succeed(&mut self, now: Time, id: FlightId, value: &Value) {
         self.see_success(now, id);
         self.flights.end_attempt(id);
-        let flight = &self.flights[id];
-        flight.claim.iter().for_each(|claim| self.cache.store(now, claim, flight.lane, value));
+        self.keep_result(now, id, value);
         self.end_flight(now, id, Ending::Success(value.clone()));
     }
 
@@ -72,30 +70,6 @@ impl Engine {
         }
     }
 
-    pub(in crate::engine) fn end_scope(&mut self, now: Time, choice: ScopeChoice) {
-        let Some(scope) = self.scopes.find(choice) else { return };
-        self.announce(None, self.admission.services().none(), Event::ScopeEnded);
-        self.empty_scope(now, scope, Reason::StaleAccount);
-    }
-
-    pub(in crate::engine) fn close(&mut self, now: Time) {
-        self.is_closed = true;
-        self.scopes.all().into_iter().for_each(|scope| self.empty_scope(now, scope, Reason::Closed));
-    }
-
-    fn empty_scope(&mut self, now: Time, scope: ScopeId, reason: Reason) {
-        self.take_scope(scope).into_iter().for_each(|flight| self.end_flight(now, flight, Ending::Cancelled(reason)));
-    }
-
-    /// Ends the scope, and gives its flights in the order of their arrival.
-    pub(super) fn take_scope(&mut self, scope: ScopeId) -> Vec<FlightId> {
-        let mut flights = self.scopes.end(scope);
-        flights.sort_by_cached_key(|id| self.flights[*id].arrival);
-        // First, so that no call is given an old value of this scope on its way out.
-        self.cache.empty_scope(scope);
-        flights
-    }
-
     pub(super) fn end_flight(&mut self, now: Time, id: FlightId, ending: Ending) {
         self.see_silence(now, id);
         self.apply_throttle(now, id);
@@ -112,9 +86,9 @@ impl Engine {
             State::Overrunning(overrun) => overrun.loses_slots_at,
             _ => now + STOP_PATIENCE,
         };
+        self.announce_flight(id, Event::Settled { outcome });
         self.leave_state(now, id);
         self.reports.end_wait(now, id);
-        self.announce_flight(id, Event::Settled { outcome });
 
         for call in self.flights.waiters_by_arrival(id) {
             let result = self.result_for(now, call, &ending);
@@ -149,7 +123,7 @@ impl Engine {
     pub(super) fn fallback_for(&mut self, now: Time, call: CallId) -> Option<Value> {
         let call = &self.flights.calls()[call];
         let terms = call.caller.on_end.as_ref()?;
-        self.cache.fallback(now, self.flights[call.flight].record()?, terms.ttl, terms.stale_if_error)
+        self.cache.fallback(now, self.flights[call.flight].record()?, terms.taking.ttl, terms.taking.stale_if_error)
     }
 
     #[inline]
@@ -172,7 +146,7 @@ impl Engine {
             Err(reason) => Action::Reject { call: id, reason, sent: flight.sends > 0 },
         });
         if let Some(terms) = caller.on_end {
-            self.cache.invalidate_each(&terms.invalidates);
+            self.invalidate_each(&terms.invalidates);
             self.flights.invalidate_at_end(flight_id, terms.invalidates);
         }
     }
@@ -194,7 +168,7 @@ impl Engine {
         self.release_slots(id);
         let flight = self.flights.remove(id);
         self.admission.count_flights(flight.service, flight.route, -1);
-        self.cache.invalidate_each(flight.invalidates());
+        self.invalidate_each(flight.invalidates());
         self.actions.push_back(Action::Release { flight: id });
     }
 }

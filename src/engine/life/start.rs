@@ -2,7 +2,7 @@
 
 use super::HeldUp;
 use super::settle::Ending;
-use crate::engine::admission::{Admission, Blocker, Demand, Displaced, Lender, Needs, Ticket};
+use crate::engine::admission::{Admission, Blocker, Demand, Displaced, Lender, Needs, Priority, Ticket};
 use crate::engine::config::Rules;
 use crate::engine::flights::{Plan, State};
 use crate::engine::report::Event;
@@ -12,6 +12,8 @@ pub enum Entrance {
     /// A flight with no lane needs nothing.
     Start(Option<Needs>),
     Queue(Blocker, Displaced),
+    /// It finds one after that, if need be.
+    LookOnDisk,
 }
 
 impl Engine {
@@ -44,10 +46,20 @@ impl Engine {
         lenders: &[Lender],
     ) -> Result<Entrance, Full> {
         self.dispatch(now);
-        let Some(needs) = self.admission.needs(&plan.demand(&submission.costs)) else {
-            return Ok(Entrance::Start(None));
-        };
-        let ticket = Ticket::newest(plan.priority);
+        self.entrance_for(now, &plan.demand(&submission.costs), plan.priority, lenders)
+    }
+
+    /// True once all that is due has started.
+    #[inline]
+    pub(super) fn entrance_for(
+        &self,
+        now: Time,
+        demand: &Demand,
+        priority: Priority,
+        lenders: &[Lender],
+    ) -> Result<Entrance, Full> {
+        let Some(needs) = self.admission.needs(demand) else { return Ok(Entrance::Start(None)) };
+        let ticket = Ticket::newest(priority);
         let Some(blocker) = self.admission.blocker(now, &needs, ticket) else {
             return Ok(Entrance::Start(Some(needs)));
         };
@@ -80,6 +92,7 @@ impl Engine {
     pub(super) fn enter(&mut self, now: Time, id: FlightId, entrance: Entrance) {
         match entrance {
             Entrance::Start(needs) => self.start(now, id, needs.as_ref()),
+            Entrance::LookOnDisk => self.look_on_disk(now, id),
             Entrance::Queue(waiting_on, displaced) => {
                 for (loser, full) in displaced {
                     self.end_flight(now, loser, Ending::Cancelled(Reason::QueueFull(full)));
@@ -165,6 +178,7 @@ impl Engine {
                 self.reports.leave_line(id, || self.admission.blocked_totals(now, &place));
                 self.admission.dequeue(id, place);
             }
+            State::Looking(_) => self.gatherings.release(id),
             State::AwaitingRefresh(_) => {
                 let flight = &self.flights[id];
                 self.scopes.account_mut(flight.scope).into_iter().for_each(|it| it.stop_waiting(flight.arrival));

@@ -1,13 +1,14 @@
 //! The first moments of a call: it is answered from the cache, joins a flight, makes one, or is refused.
 
+use super::keep::Inner;
 use super::start::Entrance;
 use crate::engine::admission::{Lender, Priority};
 use crate::engine::cache::{Claim, Identity};
-use crate::engine::flights::{Caller, EndTerms, Plan, Policy};
+use crate::engine::flights::{Caller, EndTerms, Plan, Policy, State};
 use crate::engine::report::Event;
-use crate::engine::table::{CallId, RecordId};
+use crate::engine::table::{BudgetId, CallId, LaneId, RecordId, ServiceId};
 use crate::engine::{Engine, FlightId, Method, Outcome, Reason, ScopeChoice, Sharing, Source, Span, Submission};
-use crate::engine::{Success, Time, Work};
+use crate::engine::{StoredName, Success, Time, Work};
 
 /// A keyed call, and the record of its key if there is one.
 struct Keyed<'a> {
@@ -24,7 +25,7 @@ impl Engine {
             Outcome::Refused(Reason::KeyedMutation(_) | Reason::TooDear(_))
             | Outcome::Leading { .. }
             | Outcome::Joined { .. } => {}
-            Outcome::Refused(_) | Outcome::Answered { .. } => self.cache.invalidate_each(&submission.invalidates),
+            Outcome::Refused(_) | Outcome::Answered { .. } => self.invalidate_each(&submission.invalidates),
         }
         outcome
     }
@@ -32,10 +33,36 @@ impl Engine {
     fn place(&mut self, now: Time, submission: &Submission) -> Result<Outcome, Reason> {
         let plan = self.plan(now, submission)?;
         let keyed = self.look_up(&plan, submission);
-        let Some(keyed @ &Keyed { sharing, record: Some(record), .. }) = keyed.as_ref() else {
-            return self.lead(now, &plan, submission, keyed.as_ref());
+        let outcome = self.share_or_lead(now, &plan, submission, keyed.as_ref());
+        let Some(composite) = submission.outer.and_then(|outer| self.flights.composite_of(outer)) else {
+            return outcome;
         };
-        if let Some(answer) = self.answer_from_entry(now, &plan, submission, keyed, record) {
+        let inner = match outcome {
+            Ok(Outcome::Leading { flight, .. } | Outcome::Joined { flight, .. }) => Some(Inner::Flight(flight)),
+            _ => keyed.and_then(|keyed| keyed.record).map(|record| Inner::Entry(now, record)),
+        };
+        match (submission.sharing, inner) {
+            (Some(sharing), _) => self.note_read(composite, plan.scope, sharing.key, inner),
+            (None, Some(Inner::Flight(flight))) if plan.work == Work::Operation => {
+                self.flights.read_for(flight, composite)
+            }
+            _ => {}
+        }
+        outcome
+    }
+
+    #[inline]
+    fn share_or_lead(
+        &mut self,
+        now: Time,
+        plan: &Plan,
+        submission: &Submission,
+        keyed: Option<&Keyed>,
+    ) -> Result<Outcome, Reason> {
+        let Some(keyed @ &Keyed { sharing, record: Some(record), .. }) = keyed else {
+            return self.lead(now, plan, submission, keyed);
+        };
+        if let Some(answer) = self.answer_from_entry(now, plan, submission, keyed, record) {
             return Ok(answer);
         }
         // What is due starts first, so that a new call cannot overtake a queued one.
@@ -43,11 +70,11 @@ impl Engine {
         if let Some(flight) = self.cache.joinable(record)
             && !(sharing.is_fresh && self.flights[flight].has_started())
         {
-            if self.is_down(now, &plan) && self.flights[flight].waiters.is_empty() && !self.flights[flight].is_running()
+            if self.is_down(now, plan) && self.flights[flight].waiters.is_empty() && !self.flights[flight].is_running()
             {
-                return Err(self.refuse(&plan, Reason::ServiceDown));
+                return Err(self.refuse(plan, Reason::ServiceDown));
             }
-            return self.join(now, &plan, submission, sharing, flight);
+            return self.join(now, plan, submission, keyed, flight);
         }
         if !sharing.is_fresh
             && let Some(cooldown) = self.cache.cooldown(now, record).cloned()
@@ -57,7 +84,7 @@ impl Engine {
             let value = stale.filter(|_| cooldown.is_retryable).ok_or(Reason::Error(cooldown.error.id))?.id;
             return Ok(Outcome::Answered { value, source: Source::Stale, renewal: None });
         }
-        self.lead(now, &plan, submission, Some(keyed))
+        self.lead(now, plan, submission, Some(keyed))
     }
 
     #[inline]
@@ -72,10 +99,10 @@ impl Engine {
         }
         let none = self.admission.services().none();
         let service = submission.service.map_or(none, |name| self.admission.service_named(now, name));
-        let outer = submission.outer.map(|outer| &self.flights[outer]);
+        let outer = submission.outer.map(|outer| (self.flights[outer].scope, self.flights[outer].priority));
         let scope = match (submission.scope, outer) {
-            (ScopeChoice::Inherited, Some(outer)) => Some(outer.scope),
-            (ScopeChoice::Named(name), _) => Some(self.scopes.named(name, |scope| self.cache.has_any_in(scope))),
+            (ScopeChoice::Inherited, Some((scope, _))) => Some(scope),
+            (ScopeChoice::Named(name), _) => Some(self.scope_named(name)),
             (choice, _) => self.scopes.find(choice),
         };
         let Some(scope) = scope else {
@@ -83,6 +110,9 @@ impl Engine {
             return Err(Reason::StaleAccount);
         };
 
+        let is_own = self.admission.services()[service].config.is_per_account && self.scopes.account(scope).is_some();
+        let service =
+            if is_own { self.admission.service_of_account(now, service, &self.scopes.name(scope)) } else { service };
         // A stream with no lane is outside all limits.
         let route = submission.route.filter(|_| service != none && (lane.is_some() || work == Work::Operation));
         let route = route.map(|name| self.admission.route_named(now, service, scope, name));
@@ -98,15 +128,14 @@ impl Engine {
             may_revalidate: submission.method == Method::Revalidating,
             is_route_only: false,
         };
-        let priority = submission.priority.or(outer.map(|outer| outer.priority)).unwrap_or(Priority::Visible);
-        let is_in_refresh =
-            submission.outer.into_iter().chain(submission.encloser).any(|id| self.is_part_of_refresh(id));
+        let priority = submission.priority.or(outer.map(|(_, priority)| priority)).unwrap_or(Priority::Visible);
+        let refresh = submission.outer.into_iter().chain(submission.encloser).find_map(|id| self.refresh_around(id));
         let mut address = submission.address;
         if !submission.takes_credentials && self.scopes.account(scope).is_some_and(|it| it.headers().is_some()) {
             // It does not spend the account's quota.
             address.credentials = !address.credentials;
         }
-        let plan = Plan { work, policy, lane, service, route, address, scope, priority, is_in_refresh };
+        let plan = Plan { work, policy, lane, service, route, address, scope, priority, refresh };
         let too_dear = (!submission.costs.is_empty()).then(|| self.admission.too_dear(&plan.demand(&submission.costs)));
         too_dear.flatten().map_or(Ok(plan), |quota| Err(Reason::TooDear(quota)))
     }
@@ -116,7 +145,7 @@ impl Engine {
         let sharing = submission.sharing.as_ref()?;
         let (key, form, variant) = (sharing.key, sharing.form, sharing.variant?);
         let lane = plan.lane.map(|lane| self.admission.lane(lane).promotions.last().copied().unwrap_or(lane));
-        let (scope, is_in_refresh, service) = (plan.scope, plan.is_in_refresh, submission.service);
+        let (scope, is_in_refresh, service) = (plan.scope, plan.refresh.is_some(), submission.service);
         let identity = Identity { key, scope, lane, is_in_refresh, service, form, variant };
         Some(Keyed { sharing, record: self.cache.find(&identity), identity })
     }
@@ -130,13 +159,13 @@ impl Engine {
         keyed: &Keyed,
         record: RecordId,
     ) -> Option<Outcome> {
-        let Sharing { ttl, stale_while_revalidate, stale_if_error, is_fresh, .. } = *keyed.sharing;
-        let is_held = stale_if_error > Span::ZERO
-            && (self.admission.is_paused(now, plan.service, plan.route) || self.is_down(now, plan));
-        let entry = (is_held || !is_fresh).then(|| self.cache.entry(now, record))??;
-        let stale = is_fresh || !entry.is_within(now, ttl, Span::ZERO);
-        let grace = stale_while_revalidate.max(if is_held { stale_if_error } else { Span::ZERO });
-        let value = (!stale || entry.is_within(now, ttl, grace)).then_some(entry.value.id)?;
+        let taking = keyed.sharing.taking();
+        let is_held = taking.stale_if_error > Span::ZERO && self.is_held(now, plan.lane, plan.service, plan.route);
+        let entry = (is_held || !taking.is_fresh).then(|| self.cache.entry(now, record))??;
+        let (value, stale) = (entry.value.id, entry.serves(now, &taking, is_held)?);
+        if keyed.sharing.persists && !entry.is_on_disk {
+            self.persist_entry(now, record, &keyed.identity);
+        }
 
         self.reports.traffic(plan.lane, plan.service).cache_hits += 1;
         self.announce(plan.lane, plan.service, Event::CacheHit { stale });
@@ -155,7 +184,7 @@ impl Engine {
     ) -> Option<FlightId> {
         if let Some(flight) = self.cache.joinable(record) {
             self.flights.pin(flight, Priority::Background);
-            self.share(flight, keyed.sharing);
+            self.share(flight, keyed);
             return None;
         }
         if self.cache.cooldown(now, record).is_some() {
@@ -174,15 +203,16 @@ impl Engine {
         now: Time,
         plan: &Plan,
         submission: &Submission,
-        sharing: &Sharing,
+        keyed: &Keyed,
         flight: FlightId,
     ) -> Result<Outcome, Reason> {
-        let caller = Caller { source: Source::Joined, ..caller_of(plan, submission) };
+        let caller =
+            Caller { source: Source::Joined, ..caller_of(plan, submission, self.flights[flight].is_looking()) };
         if self.flights.waiting_for(&caller).any(|outer| self.flights.waits_for(flight, outer)) {
             return Err(Reason::Cycle);
         }
         let call = self.add_waiter(now, flight, caller);
-        self.share(flight, sharing);
+        self.share(flight, keyed);
         self.reports.traffic(plan.lane, plan.service).joined += 1;
         self.update_priority(flight);
         let lenders = self.lenders_around(submission.outer, submission.encloser);
@@ -203,13 +233,16 @@ impl Engine {
         keyed: Option<&Keyed>,
     ) -> Result<Outcome, Reason> {
         let lenders = self.lenders_around(submission.outer, submission.encloser);
-        if self.is_down(now, plan) {
+        let is_missing = |keyed: &Keyed| keyed.record.is_none_or(|record| self.cache.entry(now, record).is_none());
+        let looks = keyed.filter(|keyed| keyed.sharing.persists).is_some_and(is_missing);
+        if !looks && self.is_down(now, plan) {
             return Err(self.refuse(plan, Reason::ServiceDown));
         }
-        let entrance = self.find_entrance(now, plan, submission, &lenders);
+        let entrance =
+            if looks { Ok(Entrance::LookOnDisk) } else { self.find_entrance(now, plan, submission, &lenders) };
         let entrance = entrance.map_err(|full| self.refuse(plan, Reason::QueueFull(full)))?;
         let flight = self.add_keyed_flight(plan, keyed);
-        let call = self.add_waiter(now, flight, caller_of(plan, submission));
+        let call = self.add_waiter(now, flight, caller_of(plan, submission, looks));
         self.launch(now, flight, entrance, submission, lenders);
         Ok(Outcome::Leading { call, flight })
     }
@@ -217,6 +250,11 @@ impl Engine {
     #[inline]
     fn is_down(&self, now: Time, plan: &Plan) -> bool {
         plan.lane.is_some() && self.admission.is_down(now, plan.service)
+    }
+
+    /// Whether a pause or an open breaker would keep a start waiting.
+    pub(super) fn is_held(&self, now: Time, lane: Option<LaneId>, service: ServiceId, route: Option<BudgetId>) -> bool {
+        self.admission.is_paused(now, service, route) || (lane.is_some() && self.admission.is_down(now, service))
     }
 
     pub(super) fn refuse(&mut self, plan: &Plan, reason: Reason) -> Reason {
@@ -234,7 +272,14 @@ impl Engine {
     fn claim(&mut self, keyed: &Keyed, flight: Option<FlightId>) -> Claim {
         let mut claim = self.cache.claim(&keyed.identity, keyed.record, flight);
         claim.extend(keyed.sharing.retention(), keyed.sharing.is_fresh);
+        self.name_on_disk(keyed).into_iter().for_each(|name| claim.reach_disk(name, keyed.sharing.persists));
         claim
+    }
+
+    /// A fresh call that does not persist still outdates what is on disk.
+    #[inline]
+    fn name_on_disk(&self, Keyed { sharing, identity, .. }: &Keyed) -> Option<StoredName> {
+        (self.has_disk && (sharing.persists || sharing.is_fresh)).then(|| self.stored_name(identity))
     }
 
     #[inline]
@@ -248,15 +293,23 @@ impl Engine {
     fn add_waiter(&mut self, now: Time, flight: FlightId, caller: Caller) -> CallId {
         let has_end_terms = caller.on_end.is_some();
         let call = self.flights.add_call(flight, caller);
-        if has_end_terms && self.fallback_for(now, call).is_some() {
-            self.flights.note_content_with_stale(call);
+        if has_end_terms {
+            self.note_fallback(now, call);
         }
         call
     }
 
-    fn share(&mut self, flight: FlightId, sharing: &Sharing) {
+    pub(super) fn note_fallback(&mut self, now: Time, call: CallId) {
+        if self.fallback_for(now, call).is_some() {
+            self.flights.note_content_with_stale(call);
+        }
+    }
+
+    fn share(&mut self, flight: FlightId, keyed @ Keyed { sharing, .. }: &Keyed) {
+        let name = self.name_on_disk(keyed);
         if let Some(claim) = self.flights.claim_mut(flight) {
             claim.extend(sharing.retention(), sharing.is_fresh);
+            name.into_iter().for_each(|name| claim.reach_disk(name, sharing.persists));
         }
     }
 
@@ -272,9 +325,10 @@ impl Engine {
     ) {
         self.flights.set_costs(flight, &submission.costs);
         self.add_lenders(flight, lenders);
-        match submission.batch {
-            Some(batch) => self.gather(now, flight, batch),
-            None => self.enter(now, flight, entrance),
+        submission.batch.into_iter().for_each(|batch| self.gather(now, flight, batch));
+        match (submission.batch, entrance) {
+            (Some(_), Entrance::Start(_)) => self.flights.enter_state(flight, State::Gathering, Time::NEVER),
+            (_, entrance) => self.enter(now, flight, entrance),
         }
     }
 
@@ -286,16 +340,17 @@ impl Engine {
         let mut claim = self.claim(&keyed, None);
         self.cache.invalidate_record(claim.record());
         self.cache.note_start(&mut claim, None);
-        self.cache.store(now, &claim, plan.lane, &value);
+        self.keep_primed(now, &claim, plan.lane, &value);
         self.cache.give_up(claim, None);
     }
 }
 
+/// A caller whom the disk may answer later has to keep its terms until then.
 #[inline]
-fn caller_of(plan: &Plan, submission: &Submission) -> Caller {
-    let Sharing { ttl, stale_if_error, .. } = submission.sharing.unwrap_or_default();
-    let on_end = (stale_if_error > Span::ZERO || !submission.invalidates.is_empty())
-        .then(|| Box::new(EndTerms { ttl, stale_if_error, invalidates: submission.invalidates.clone() }));
+fn caller_of(plan: &Plan, submission: &Submission, is_looking: bool) -> Caller {
+    let taking = submission.sharing.unwrap_or_default().taking();
+    let on_end = (is_looking || taking.stale_if_error > Span::ZERO || !submission.invalidates.is_empty())
+        .then(|| Box::new(EndTerms { taking, invalidates: submission.invalidates.clone() }));
     let Submission { outer, encloser, .. } = *submission;
     let follows_outer = outer.is_some() && submission.priority.is_none();
     Caller { outer, encloser, lane: plan.lane, priority: plan.priority, follows_outer, source: Source::Network, on_end }

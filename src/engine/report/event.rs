@@ -47,6 +47,9 @@ pub enum Event {
     },
     Resume,
     ScopeEnded,
+    Disk {
+        problem: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]

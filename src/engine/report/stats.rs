@@ -37,7 +37,7 @@ pub struct LaneStats {
     pub queued: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ServiceStats<'a> {
     pub running: usize,
@@ -88,40 +88,53 @@ impl<'a> Stats<'a> {
         stats.lanes.extend(admission.lanes().iter().map(|lane| (lane.name.as_str(), load(lane.budget))));
         let mut learned = BTreeMap::<_, Vec<_>>::new();
         admission.learned_counts().for_each(|(service, count)| learned.entry(service).or_default().push(count));
+        let mut rows = BTreeMap::new();
         for (id, service) in admission.services().iter() {
             if let Some(name) = &service.name {
                 let quotas = service.quotas.iter().chain(learned.get(&id).into_iter().flatten());
                 let quotas = quotas.map(|quota| admission.budget(*quota));
-                stats.services.insert(name, ServiceStats::new(now, admission.budget(service.budget), quotas));
+                stats.services.entry(name).or_default().add(now, admission.budget(service.budget), quotas);
             }
-            stats.traffic.extend(reports.traffic_at(id).iter().map(|(lane, counts)| TrafficRow {
-                lane: lane.map(|lane| admission.lane(lane).name.as_str()),
-                service: service.name.as_deref(),
-                counts: *counts,
-            }));
+            for (lane, counts) in reports.traffic_at(id) {
+                let (lane, service) = (lane.map(|lane| admission.lane(lane).name.as_str()), service.name.as_deref());
+                let row = *rows.entry((lane, service)).or_insert_with(|| {
+                    stats.traffic.push(TrafficRow { lane, service, counts: Traffic::default() });
+                    stats.traffic.len() - 1
+                });
+                stats.traffic[row].counts.add(counts);
+            }
         }
         stats
     }
 }
 
+impl Traffic {
+    fn add(&mut self, other: &Self) {
+        self.started += other.started;
+        self.joined += other.joined;
+        self.cache_hits += other.cache_hits;
+        self.cooldown_skips += other.cooldown_skips;
+        self.stale_dropped += other.stale_dropped;
+        self.queue_rejected += other.queue_rejected;
+        self.retried += other.retried;
+    }
+}
+
 impl<'a> ServiceStats<'a> {
-    fn new(now: Time, budget: &Budget, quotas: impl Iterator<Item = &'a Budget>) -> Self {
-        let mut stats = Self {
-            running: budget.running(),
-            queued: budget.queued(),
-            paused_for: (budget.paused_until() - now).as_millis(),
-            quotas: BTreeMap::new(),
-            learned_rate: budget.learned_rate(now),
-            breaker: budget.breaker().map(|breaker| breaker.state(now)),
-        };
+    /// The services of several accounts show as one: their work summed, and the worst of their limits.
+    fn add(&mut self, now: Time, budget: &Budget, quotas: impl Iterator<Item = &'a Budget>) {
+        self.running += budget.running();
+        self.queued += budget.queued();
+        self.paused_for = self.paused_for.max((budget.paused_until() - now).as_millis());
+        self.learned_rate = self.learned_rate.into_iter().chain(budget.learned_rate(now)).reduce(f64::min);
+        self.breaker = self.breaker.max(budget.breaker().map(|breaker| breaker.state(now)));
         for budget in quotas {
             let declared = budget.quota().map(|quota| (&*quota.name, Some(quota.limit()), quota.state(now), false));
             let learned = budget.count().map(|count| (count.name(), count.limit(), count.state(now), true));
             let Some((name, limit, (remaining, reset_in), learned)) = declared.or(learned) else { continue };
-            if stats.quotas.get(name).is_none_or(|other| remaining < other.remaining) {
-                stats.quotas.insert(name, QuotaStats { limit, remaining, reset_in: reset_in.as_millis(), learned });
+            if self.quotas.get(name).is_none_or(|other| remaining < other.remaining) {
+                self.quotas.insert(name, QuotaStats { limit, remaining, reset_in: reset_in.as_millis(), learned });
             }
         }
-        stats
     }
 }

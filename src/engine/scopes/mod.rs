@@ -5,8 +5,11 @@
 
 mod account;
 
+use foldhash::HashMap;
+
 use self::account::Account;
 pub use self::account::{Credentials, Generation};
+use super::stored::ScopeName;
 use super::table::{FlightId, Names, Position, Roster, ScopeId, Table};
 
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +22,7 @@ pub enum ScopeChoice<'a> {
 
 #[derive(Default)]
 struct Scope {
+    name: ScopeName,
     flights: Roster<FlightId>,
     account: Option<Box<Account>>,
     endings: u32,
@@ -30,6 +34,7 @@ pub struct Scopes {
     anonymous: ScopeId,
     /// Of calls that name none.
     current: ScopeId,
+    accounts: HashMap<Generation, ScopeId>,
     sign_ins: u32,
 }
 
@@ -37,7 +42,14 @@ impl Default for Scopes {
     fn default() -> Self {
         let mut table = Table::default();
         let anonymous = table.insert(Scope::default());
-        Self { table, names: Names::default(), anonymous, current: anonymous, sign_ins: 0 }
+        Self {
+            table,
+            names: Names::default(),
+            anonymous,
+            current: anonymous,
+            accounts: HashMap::default(),
+            sign_ins: 0,
+        }
     }
 }
 
@@ -52,16 +64,27 @@ impl Scopes {
         match choice {
             ScopeChoice::Inherited => Some(self.current),
             ScopeChoice::Named(name) => self.names.get(name),
-            ScopeChoice::Account(generation) => {
-                self.account(self.current).filter(|account| account.generation() == generation).and(Some(self.current))
-            }
+            ScopeChoice::Account(generation) => self.accounts.get(&generation).copied(),
         }
+    }
+
+    pub fn current(&self) -> ScopeId {
+        self.current
+    }
+
+    pub fn name(&self, scope: ScopeId) -> ScopeName {
+        self.table[scope].name.clone()
+    }
+
+    /// `None` only for a generation that has ended.
+    pub fn name_of(&self, choice: ScopeChoice) -> Option<ScopeName> {
+        if let ScopeChoice::Named(name) = choice { Some(name.into()) } else { Some(self.name(self.find(choice)?)) }
     }
 
     /// Makes the scope if it is new. Idle scopes may be forgotten for it, unless they have entries.
     pub fn named(&mut self, name: &[u8], has_entries: impl Fn(ScopeId) -> bool) -> ScopeId {
-        self.names.get(name).unwrap_or_else(|| {
-            let id = self.table.insert(Scope::default());
+        self.names.get(name).or(name.is_empty().then_some(self.anonymous)).unwrap_or_else(|| {
+            let id = self.table.insert(Scope { name: name.into(), ..Scope::default() });
             let is_busy = |scope: &Scope| scope.account.is_some() || !scope.flights.is_empty();
             let forgotten = self.names.add(name, id, |id| is_busy(&self.table[id]) || has_entries(id));
             forgotten.into_iter().for_each(|id| drop(self.table.remove(id)));
@@ -77,10 +100,12 @@ impl Scopes {
         self.table[scope].account.as_deref_mut()
     }
 
-    pub fn sign_in(&mut self, scope: ScopeId, credentials: Option<Credentials>) -> Generation {
+    /// With `is_current`, calls that name no scope are in this one from now on.
+    pub fn sign_in(&mut self, scope: ScopeId, credentials: Option<Credentials>, is_current: bool) -> Generation {
         self.sign_ins = self.sign_ins.wrapping_add(1);
         self.table[scope].account = Some(Box::new(Account::new(Generation(self.sign_ins), credentials)));
-        self.current = scope;
+        self.accounts.insert(Generation(self.sign_ins), scope);
+        self.current = if is_current { scope } else { self.current };
         Generation(self.sign_ins)
     }
 
@@ -89,7 +114,7 @@ impl Scopes {
         if self.current == scope {
             self.current = self.anonymous;
         }
-        self.table[scope].account = None;
+        self.table[scope].account.take().inspect(|account| _ = self.accounts.remove(&account.generation()));
         self.table[scope].endings = self.table[scope].endings.wrapping_add(1);
         self.table[scope].flights.iter().collect()
     }

@@ -1,0 +1,122 @@
+//! How outcomes get into the cache: from a flight, or from the disk.
+
+use std::rc::Rc;
+
+use super::shelf::Spot;
+use super::{Cache, Claim, Cooldown, Entry, Reading};
+use crate::engine::stored::{Lifetime, StoredName};
+use crate::engine::table::{LaneId, RecordId, ScopeId};
+use crate::engine::time::{Span, Time};
+use crate::engine::value::{Value, ValueId};
+
+impl Cache {
+    /// Keeps a success, if any caller asked for that. If the disk must follow, gives the name and what it is to hold.
+    pub fn store(
+        &mut self,
+        now: Time,
+        claim: &Claim,
+        lane: Option<LaneId>,
+        value: &Value,
+    ) -> Option<(StoredName, Option<Entry>)> {
+        let (id, retention) = (claim.record, claim.retention);
+        if claim.start <= self.records[id].floor || !(claim.replaces_entry || retention.keeps_successes()) {
+            return None;
+        }
+        self.records[id].floor = claim.start;
+        self.cooldowns.remove(Spot { record: id, group: 0 });
+        let lifetime = match retention.keeps_successes() {
+            true => Some(Lifetime { age: Span::ZERO, ttl: retention.ttl, stale: retention.stale }),
+            false => self.entry(now, id).map(|old| Lifetime { age: Span::ZERO, ..old.lifetime }),
+        };
+        let (reading, is_on_disk) = (claim.reading(), claim.persists());
+        let entry =
+            lifetime.map(|lifetime| Entry { value: value.clone(), reading, is_on_disk, arrived_at: now, lifetime });
+        let for_disk = claim.stored_name().map(|name| (name.clone(), entry.clone().filter(|_| is_on_disk)));
+        self.records[id].held = None;
+        entry.into_iter().for_each(|entry| self.replace(now, id, lane, entry));
+        for_disk
+    }
+
+    /// From now on an invalidation makes worthless what the disk will say.
+    pub fn note_look(&mut self, claim: &mut Claim) {
+        self.starts += 1;
+        claim.extras.get_or_insert_default().look = self.starts;
+        self.index.add(claim.record, &mut self.records[claim.record]);
+    }
+
+    /// Takes what the disk had, unless it has been invalidated or overtaken since the look began.
+    pub fn restore(&mut self, now: Time, claim: &Claim, lane: Option<LaneId>, entry: Entry) {
+        let (id, look) = (claim.record, claim.extras.as_ref().map_or(0, |extras| extras.look));
+        if look > self.records[id].floor && self.entry(now, id).is_none() && now < entry.expires_at() {
+            let entry = Entry { reading: claim.reading(), ..entry };
+            self.records[id].held = Some(Box::new(entry.clone()));
+            self.replace(now, id, lane, entry);
+        }
+    }
+
+    /// Gives the entry.
+    pub fn mark_on_disk(&mut self, now: Time, id: RecordId) -> Option<Entry> {
+        self.entries.get(now, self.spot(id)).map(|entry| (entry.is_on_disk = true, entry.clone()).1)
+    }
+
+    fn replace(&mut self, now: Time, id: RecordId, lane: Option<LaneId>, entry: Entry) {
+        self.entries.remove(self.spot(id));
+        self.records[id].group = lane.map_or(0, |lane| lane.0 + 1);
+        self.put(now, id, entry.value.bytes, entry);
+    }
+
+    fn put(&mut self, now: Time, id: RecordId, value_bytes: usize, entry: Entry) {
+        let value = entry.value.id.0 as usize;
+        if self.by_value.len() <= value {
+            self.by_value.resize(value + 1, None);
+        }
+        self.by_value[value] = Some(id);
+        let own_bytes =
+            self.records[id].identity.len() + entry.reading.as_ref().map_or(0, |it| self.readings.bytes(it));
+        let expires_at = entry.expires_at();
+        self.entries.put(self.spot(id), entry, value_bytes.saturating_add(own_bytes), expires_at);
+        self.forget_if_unused(id);
+        self.evict(now);
+    }
+
+    /// The value now takes that much memory. Nothing happens unless it is an entry's.
+    pub fn resize(&mut self, now: Time, value: ValueId, bytes: usize) {
+        let id = self.by_value.get(value.0 as usize).copied().flatten().filter(|id| self.records.get(*id).is_some());
+        if let Some(id) = id.filter(|id| self.entry(now, *id).is_some_and(|entry| entry.value.id == value))
+            && let Some((entry, _)) = self.entries.remove(self.spot(id))
+        {
+            self.put(now, id, bytes, entry);
+        }
+    }
+
+    /// Keeps a failure for that long.
+    pub fn cool_down(&mut self, now: Time, claim: &Claim, cooldown: Cooldown, duration: Span) {
+        let (record, spot) = (&self.records[claim.record], Spot { record: claim.record, group: 0 });
+        if claim.start > record.floor {
+            let bytes = cooldown.error.bytes.saturating_add(record.identity.len());
+            self.cooldowns.remove(spot);
+            self.cooldowns.put(spot, cooldown, bytes, now + duration);
+            self.evict(now);
+        }
+    }
+
+    pub fn reading_of(&mut self, claim: &mut Claim) -> Reading {
+        claim.extras.get_or_insert_default().reading.get_or_insert_with(|| self.readings.begin(claim.record)).clone()
+    }
+
+    /// The record may be gone.
+    pub fn reading_at(&mut self, now: Time, id: RecordId) -> Option<Reading> {
+        self.records.get(id).is_some().then(|| self.entry(now, id))??.reading.clone()
+    }
+
+    /// The claim's outcome is made of that key, and of all that `inner` read.
+    pub fn note_part(&mut self, claim: &mut Claim, scope: ScopeId, key: &[u8], inner: Option<&Reading>) {
+        let reading = self.reading_of(claim);
+        self.readings.add_part(&reading, scope, key);
+        inner.into_iter().for_each(|inner| self.readings.add_inner(&reading, inner));
+    }
+
+    pub fn parts_of(&self, entry: &Entry) -> impl Iterator<Item = (ScopeId, Rc<[u8]>)> {
+        entry.reading.iter().flat_map(|reading| self.readings.all_parts(reading))
+    }
+}

@@ -1,0 +1,135 @@
+//! Which keys each composite read, so that invalidating one of those invalidates the composite too.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use foldhash::HashSet;
+
+use crate::engine::table::{Id, ReadingId, RecordId, ScopeId, Table};
+
+/// About what the lists take for each key that was read, beside its bytes.
+const PART_BYTES: usize = 160;
+
+type Key = Rc<[u8]>;
+type Dropped = Rc<RefCell<Vec<ReadingId>>>;
+
+/// What one flight read. It lasts while that flight, its entry or a composite made of it holds this.
+pub type Reading = Rc<Hold>;
+
+pub struct Hold {
+    id: ReadingId,
+    dropped: Dropped,
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.dropped.borrow_mut().push(self.id);
+    }
+}
+
+struct Row {
+    /// The composite's.
+    record: RecordId,
+    parts: Vec<(ScopeId, Key)>,
+    /// Of the composites among its parts. Linking them, and not copying their keys, keeps a long chain linear.
+    inner: Vec<Reading>,
+    outer: BTreeSet<ReadingId>,
+}
+
+#[derive(Default)]
+pub struct Readings {
+    rows: Table<ReadingId, Row>,
+    by_key: BTreeSet<(Key, ScopeId, ReadingId)>,
+    by_scope: BTreeSet<(ScopeId, Key, ReadingId)>,
+    dropped: Dropped,
+}
+
+impl Readings {
+    pub fn begin(&mut self, record: RecordId) -> Reading {
+        let (parts, inner, outer) = Default::default();
+        let id = self.rows.insert(Row { record, parts, inner, outer });
+        Rc::new(Hold { id, dropped: self.dropped.clone() })
+    }
+
+    pub fn add_part(&mut self, reading: &Reading, scope: ScopeId, key: &[u8]) {
+        let key = Key::from(key);
+        if self.by_key.insert((key.clone(), scope, reading.id)) {
+            self.by_scope.insert((scope, key.clone(), reading.id));
+            self.rows[reading.id].parts.push((scope, key));
+        }
+    }
+
+    pub fn add_inner(&mut self, reading: &Reading, inner: &Reading) {
+        // Links only go one way, or two readings could hold each other for ever.
+        let is_circle = reading.id == inner.id || self.rows[reading.id].outer.contains(&inner.id);
+        if !is_circle && self.rows[inner.id].outer.insert(reading.id) {
+            self.rows[reading.id].inner.push(inner.clone());
+        }
+    }
+
+    pub fn bytes(&self, reading: &Reading) -> usize {
+        self.rows[reading.id].parts.iter().map(|(_, key)| PART_BYTES + key.len()).sum()
+    }
+
+    /// Each key once, those that its inner composites read included.
+    pub fn all_parts(&self, reading: &Reading) -> BTreeSet<(ScopeId, Key)> {
+        let (mut unvisited, mut seen, mut parts) = (vec![reading.id], HashSet::default(), BTreeSet::new());
+        while let Some(row) = unvisited.pop().map(|id| &self.rows[id]) {
+            parts.extend(row.parts.iter().cloned());
+            unvisited.extend(row.inner.iter().map(|inner| inner.id).filter(|id| seen.insert(*id)));
+        }
+        parts
+    }
+
+    /// Gives the records of all that were made of such keys, and forgets that they were. With no scope, the keys of all.
+    pub fn void(&mut self, prefix: &[u8], scope: Option<ScopeId>) -> Vec<RecordId> {
+        self.sweep();
+        if self.by_key.is_empty() {
+            return Vec::new();
+        }
+        let mut unvisited: Vec<ReadingId> = match scope {
+            Some(scope) => (self.by_scope.range((scope, prefix.into(), ReadingId::FIRST)..))
+                .map_while(|(of, key, id)| (*of == scope && key.starts_with(prefix)).then_some(*id))
+                .collect(),
+            None => (self.by_key.range((prefix.into(), ScopeId::FIRST, ReadingId::FIRST)..))
+                .map_while(|(key, _, id)| key.starts_with(prefix).then_some(*id))
+                .collect(),
+        };
+        let mut records = Vec::new();
+        while let Some(id) = unvisited.pop() {
+            self.unlist(id);
+            records.push(self.rows[id].record);
+            unvisited.extend(std::mem::take(&mut self.rows[id].outer));
+        }
+        records
+    }
+
+    pub fn has_any_in(&self, scope: ScopeId) -> bool {
+        !self.by_scope.is_empty()
+            && self.by_scope.range((scope, Key::default(), ReadingId::FIRST)..).next().is_some_and(|it| it.0 == scope)
+    }
+
+    /// Frees those that nothing holds any more. A loop, since a chain can be deeper than the stack.
+    #[inline]
+    pub fn sweep(&mut self) {
+        while let Some(id) = { self.dropped.borrow_mut().pop() } {
+            self.unlist(id);
+            for inner in self.rows.remove(id).inner {
+                self.rows[inner.id].outer.remove(&id);
+            }
+        }
+    }
+
+    fn unlist(&mut self, id: ReadingId) {
+        for (scope, key) in std::mem::take(&mut self.rows[id].parts) {
+            self.by_key.remove(&(key.clone(), scope, id));
+            self.by_scope.remove(&(scope, key, id));
+        }
+    }
+
+    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        self.rows.len() == self.dropped.borrow().len()
+    }
+}

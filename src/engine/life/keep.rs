@@ -1,0 +1,95 @@
+//! What is kept of a success, in memory and on disk, and how that is forgotten.
+
+use crate::engine::cache::{Claim, Entry, Identity, Prefix};
+use crate::engine::table::{RecordId, ScopeId};
+use crate::engine::value::Value;
+use crate::engine::{Action, DiskOrder, Engine, FlightId, LaneId, ScopeChoice, StoredName, Time};
+
+impl Engine {
+    #[inline]
+    pub(super) fn keep_result(&mut self, now: Time, id: FlightId, value: &Value) {
+        let flight = &self.flights[id];
+        let kept = flight.claim.as_ref().and_then(|claim| self.cache.store(now, claim, flight.lane, value));
+        self.keep_on_disk(now, kept);
+    }
+
+    pub(super) fn keep_primed(&mut self, now: Time, claim: &Claim, lane: Option<LaneId>, value: &Value) {
+        let kept = self.cache.store(now, claim, lane, value);
+        self.keep_on_disk(now, kept);
+    }
+
+    /// For a call that persists, and finds the entry of one that did not.
+    pub(super) fn persist_entry(&mut self, now: Time, record: RecordId, identity: &Identity) {
+        let entry = self.cache.mark_on_disk(now, record);
+        self.keep_on_disk(now, Some((self.stored_name(identity), entry)));
+    }
+
+    /// With no entry, an older one must go, or a restart would bring it back.
+    #[inline]
+    fn keep_on_disk(&mut self, now: Time, kept: Option<(StoredName, Option<Entry>)>) {
+        match kept {
+            None => {}
+            Some((name, None)) => self.order(DiskOrder::Remove(name)),
+            Some((name, Some(entry))) => {
+                let parts = self.cache.parts_of(&entry).map(|(scope, key)| (self.scopes.name(scope), key)).collect();
+                self.order(DiskOrder::Write { name, lifetime: entry.lifetime(now), value: entry.value, parts });
+            }
+        }
+    }
+
+    pub(super) fn stored_name(&self, identity: &Identity) -> StoredName {
+        let lane = identity.lane.map(|lane| self.admission.lane(lane).name.as_bytes()).unwrap_or_default();
+        StoredName {
+            scope: self.scopes.name(identity.scope),
+            key: identity.key.into(),
+            service: identity.service.map(Box::from),
+            rest: [&[identity.form][..], &(lane.len() as u32).to_le_bytes(), lane, identity.variant].concat(),
+        }
+    }
+
+    /// Notes that the composite around a call has read its key.
+    pub(super) fn note_read(&mut self, composite: FlightId, scope: ScopeId, key: &[u8], inner: Option<Inner>) {
+        let inner = match inner {
+            Some(Inner::Flight(id)) if self.flights[id].work.is_function() => {
+                self.flights.claim_mut(id).map(|claim| self.cache.reading_of(claim))
+            }
+            Some(Inner::Entry(now, record)) => self.cache.reading_at(now, record),
+            _ => None,
+        };
+        let claim = self.flights.table().get(composite).is_some().then(|| self.flights.claim_mut(composite));
+        claim.flatten().into_iter().for_each(|claim| self.cache.note_part(claim, scope, key, inner.as_ref()));
+    }
+
+    /// In every scope, unless one is chosen.
+    pub(in crate::engine) fn invalidate(&mut self, prefix: &[u8], choice: Option<ScopeChoice>) {
+        let scope = choice.map(|choice| self.scopes.find(choice));
+        if scope != Some(None) {
+            self.cache.invalidate(prefix, scope.flatten());
+        }
+        if self.has_disk {
+            let name = choice.map(|choice| self.scopes.name_of(choice));
+            if name != Some(None) {
+                self.cache.count_invalidation();
+                self.order(DiskOrder::Invalidate { prefix: prefix.into(), scope: name.flatten() });
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn invalidate_each(&mut self, prefixes: &[Prefix]) {
+        prefixes.iter().for_each(|prefix| self.invalidate(prefix, None));
+    }
+
+    pub(super) fn order(&mut self, order: DiskOrder) {
+        if self.has_disk || matches!(order, DiskOrder::Erase(_)) {
+            self.actions.push_back(Action::Disk(Box::new(order)));
+        }
+    }
+}
+
+/// Where a call's value comes from, which may be a composite itself.
+#[derive(Clone, Copy)]
+pub enum Inner {
+    Flight(FlightId),
+    Entry(Time, RecordId),
+}

@@ -1,0 +1,94 @@
+//! Before it queues, a flight that persists looks on disk. That takes no slot, and all its callers share the look.
+
+use super::settle::Ending;
+use crate::engine::admission::Priority;
+use crate::engine::cache::Entry;
+use crate::engine::flights::{Lookup, State};
+use crate::engine::report::Event;
+use crate::engine::{Action, DiskOrder, Engine, FlightId, Reason, Restored, Source, Span, Time, Work};
+
+/// A disk that takes longer than this has nothing.
+const DISK_PATIENCE: Span = Span::millis(10_000);
+
+impl Engine {
+    pub(super) fn look_on_disk(&mut self, now: Time, id: FlightId) {
+        self.flights.claim_mut(id).into_iter().for_each(|claim| self.cache.note_look(claim));
+        self.order_read(id, now + DISK_PATIENCE);
+    }
+
+    fn order_read(&mut self, id: FlightId, gives_up_at: Time) {
+        let name = self.flights[id].claim.as_ref().and_then(|claim| claim.stored_name()).cloned();
+        let lookup = Lookup { gives_up_at, invalidations: self.cache.invalidations() };
+        self.flights.enter_state(id, State::Looking(Box::new(lookup)), gives_up_at);
+        self.actions.extend(name.map(|name| Action::Disk(Box::new(DiskOrder::Read { flight: id, name }))));
+    }
+
+    /// An answer for a flight that is no longer looking changes nothing.
+    pub(super) fn see_restored(&mut self, now: Time, id: Option<FlightId>, found: Option<Restored>) {
+        let found = found.map(|Restored { success, lifetime, parts }| {
+            (self.values.hold(success.value, success.bytes, success.etag), lifetime, parts)
+        });
+        let Some((id, State::Looking(lookup))) = id.map(|id| (id, &self.flights[id].state)) else { return };
+        let Some((value, lifetime, parts)) = found else { return self.stop_looking(now, id) };
+        // Nobody knew until now which keys the composite read, so any invalidation since may have been of one.
+        if !parts.is_empty() && lookup.invalidations != self.cache.invalidations() {
+            return self.order_read(id, lookup.gives_up_at);
+        }
+        for (scope, key) in parts {
+            let scope = self.scope_named(&scope);
+            self.flights.claim_mut(id).into_iter().for_each(|claim| self.cache.note_part(claim, scope, &key, None));
+        }
+        let flight = &self.flights[id];
+        let entry = Entry::restored(now, value, lifetime);
+        flight.claim.iter().for_each(|claim| self.cache.restore(now, claim, flight.lane, entry.clone()));
+        self.stop_looking(now, id);
+    }
+
+    /// Answers each caller that the entry is good for, as a hit would. The flight goes on for the others.
+    pub(super) fn stop_looking(&mut self, now: Time, id: FlightId) {
+        let entry = self.flights[id].record().and_then(|record| self.cache.entry(now, record)).cloned();
+        if let Some(entry) = entry {
+            self.answer_waiters(now, id, &entry);
+            if !self.flights[id].is_wanted() {
+                return self.end_flight(now, id, Ending::Success(entry.value));
+            }
+        }
+        self.leave_state(now, id);
+        self.update_priority(id);
+        if self.flights[id].work == Work::Member {
+            return self.flights.enter_state(id, State::Gathering, Time::NEVER);
+        }
+        self.flights.move_to_next_lane(id);
+        self.dispatch(now);
+        let flight = &self.flights[id];
+        // While the breaker is open, a renewal that nobody waits for may queue.
+        if flight.lane.is_some() && !flight.waiters.is_empty() && self.admission.is_down(now, flight.service) {
+            return self.end_flight(now, id, Ending::Cancelled(Reason::ServiceDown));
+        }
+        let lenders = Vec::from_iter(flight.lenders().cloned());
+        match self.entrance_for(now, &flight.demand(), flight.priority, &lenders) {
+            Ok(entrance) => self.enter(now, id, entrance),
+            Err(full) => self.end_flight(now, id, Ending::Cancelled(Reason::QueueFull(full))),
+        }
+    }
+
+    fn answer_waiters(&mut self, now: Time, id: FlightId, entry: &Entry) {
+        let flight = &self.flights[id];
+        let service = flight.service;
+        let is_held = self.is_held(now, flight.lane, service, flight.route);
+        for call in self.flights.waiters_by_arrival(id) {
+            let caller = &self.flights.calls()[call].caller;
+            let lane = caller.lane;
+            let Some(stale) = caller.on_end.as_ref().and_then(|terms| entry.serves(now, &terms.taking, is_held)) else {
+                self.note_fallback(now, call);
+                continue;
+            };
+            self.reports.traffic(lane, service).cache_hits += 1;
+            self.announce(lane, service, Event::CacheHit { stale });
+            if stale {
+                self.flights.pin(id, Priority::Background);
+            }
+            self.settle_call(call, Ok((entry.value.id, if stale { Source::Stale } else { Source::Disk })));
+        }
+    }
+}
