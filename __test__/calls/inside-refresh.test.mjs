@@ -9,7 +9,11 @@ async function signedIn(t, refresh) {
   const server = await serve(t, (hit) => hit.reply({}, { status: hit.headers.token === 'new' ? 200 : 401 }))
   const coord = openCoordinator(t, { services: { api: { baseUrl: server.url } } })
   const request = (options) => coord.request({ lane: 'open', service: 'api', url: '/', ...options })
-  const credentials = { services: ['api'], headers: { token: 'old' }, refresh: () => refresh({ coord, request, account }) }
+  const credentials = {
+    services: ['api'],
+    headers: { token: 'old' },
+    refresh: () => refresh({ coord, request, account }),
+  }
   const account = coord.login('me', credentials)
   return { request }
 }

@@ -27,10 +27,16 @@ pub(super) use self::pause::HeldUp;
 use super::Engine;
 use super::action::Action;
 use super::flights::Work;
-use super::report::{Event, Observation};
+use super::report::{Event, Observation, Traffic};
 use super::table::{FlightId, LaneId, ServiceId};
 
 impl Engine {
+    /// The services of accounts count together.
+    #[inline]
+    fn traffic(&mut self, lane: Option<LaneId>, service: ServiceId) -> &mut Traffic {
+        self.reports.traffic(lane, self.admission.services()[service].stands_for.unwrap_or(service))
+    }
+
     #[inline]
     fn announce(&mut self, lane: Option<LaneId>, service: ServiceId, event: Event) {
         if self.reports.is_listening() {

@@ -83,7 +83,7 @@ impl Engine {
                 self.note_fallback(now, call);
                 continue;
             };
-            self.reports.traffic(lane, service).cache_hits += 1;
+            self.traffic(lane, service).cache_hits += 1;
             self.announce(lane, service, Event::CacheHit { stale });
             if stale {
                 self.flights.pin(id, Priority::Background);

@@ -1,6 +1,6 @@
 //! How calls and flights end. Success, failure and cancellation all pass through [`Engine::end_flight`].
 
-use crate::engine::flights::{Call, State};
+use crate::engine::flights::{Call, Flight, State};
 use crate::engine::report::{Conclusion, Event};
 use crate::engine::value::Value;
 use crate::engine::{Action, CallId, Engine, FlightId, Reason, Source, Span, Time, ValueId, Work};
@@ -129,21 +129,21 @@ impl Engine {
     #[inline]
     pub(super) fn settle_call(&mut self, id: CallId, result: Result<(ValueId, Source), Reason>) {
         let Call { flight: flight_id, caller, .. } = self.flights.remove_call(id);
-        let flight = &self.flights[flight_id];
-        if flight.work == Work::Load {
+        let &Flight { work, service, sends, .. } = &self.flights[flight_id];
+        if work == Work::Load {
             // The engine made this call for a member. Unless that was cancelled, the host now settles it.
             let is_loading = |member: &FlightId| self.flights.table().get(*member).is_some();
             let member = caller.outer.filter(is_loading);
             return member.into_iter().for_each(|member| self.flights.enter_state(member, State::Running, Time::NEVER));
         }
         match result {
-            Err(Reason::StaleAccount) => self.reports.traffic(caller.lane, flight.service).stale_dropped += 1,
-            Err(Reason::QueueFull(_)) => self.reports.traffic(caller.lane, flight.service).queue_rejected += 1,
+            Err(Reason::StaleAccount) => self.traffic(caller.lane, service).stale_dropped += 1,
+            Err(Reason::QueueFull(_)) => self.traffic(caller.lane, service).queue_rejected += 1,
             _ => {}
         }
         self.actions.push_back(match result {
             Ok((value, source)) => Action::Resolve { call: id, value, source },
-            Err(reason) => Action::Reject { call: id, reason, sent: flight.sends > 0 },
+            Err(reason) => Action::Reject { call: id, reason, sent: sends > 0 },
         });
         if let Some(terms) = caller.on_end {
             self.invalidate_each(&terms.invalidates);

@@ -207,7 +207,7 @@ impl Engine {
         self.flights.enter_state(id, State::Running, now + policy.timeout);
         self.flights.claim_mut(id).into_iter().for_each(|claim| self.cache.note_start(claim, Some(id)));
 
-        let traffic = self.reports.traffic(lane, service);
+        let traffic = self.traffic(lane, service);
         traffic.started += 1;
         traffic.retried += u64::from(attempt > 1);
         let (waited, waited_on) = self.reports.end_wait(now, id);

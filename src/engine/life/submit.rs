@@ -79,7 +79,7 @@ impl Engine {
         if !sharing.is_fresh
             && let Some(cooldown) = self.cache.cooldown(now, record).cloned()
         {
-            self.reports.traffic(plan.lane, plan.service).cooldown_skips += 1;
+            self.traffic(plan.lane, plan.service).cooldown_skips += 1;
             let stale = self.cache.fallback(now, record, sharing.ttl, sharing.stale_if_error);
             let value = stale.filter(|_| cooldown.is_retryable).ok_or(Reason::Error(cooldown.error.id))?.id;
             return Ok(Outcome::Answered { value, source: Source::Stale, renewal: None });
@@ -106,7 +106,7 @@ impl Engine {
             (choice, _) => self.scopes.find(choice),
         };
         let Some(scope) = scope else {
-            self.reports.traffic(lane, service).stale_dropped += 1;
+            self.traffic(lane, service).stale_dropped += 1;
             return Err(Reason::StaleAccount);
         };
 
@@ -167,7 +167,7 @@ impl Engine {
             self.persist_entry(now, record, &keyed.identity);
         }
 
-        self.reports.traffic(plan.lane, plan.service).cache_hits += 1;
+        self.traffic(plan.lane, plan.service).cache_hits += 1;
         self.announce(plan.lane, plan.service, Event::CacheHit { stale });
         let renewal = stale.then(|| self.renew(now, plan, submission, keyed, record)).flatten();
         Some(Outcome::Answered { value, source: if stale { Source::Stale } else { Source::Cache }, renewal })
@@ -213,7 +213,7 @@ impl Engine {
         }
         let call = self.add_waiter(now, flight, caller);
         self.share(flight, keyed);
-        self.reports.traffic(plan.lane, plan.service).joined += 1;
+        self.traffic(plan.lane, plan.service).joined += 1;
         self.update_priority(flight);
         let lenders = self.lenders_around(submission.outer, submission.encloser);
         self.add_lenders(flight, lenders);
@@ -258,7 +258,7 @@ impl Engine {
     }
 
     pub(super) fn refuse(&mut self, plan: &Plan, reason: Reason) -> Reason {
-        self.reports.traffic(plan.lane, plan.service).queue_rejected += u64::from(reason != Reason::ServiceDown);
+        self.traffic(plan.lane, plan.service).queue_rejected += u64::from(reason != Reason::ServiceDown);
         self.announce(plan.lane, plan.service, Event::Refused);
         reason
     }

@@ -88,35 +88,19 @@ impl<'a> Stats<'a> {
         stats.lanes.extend(admission.lanes().iter().map(|lane| (lane.name.as_str(), load(lane.budget))));
         let mut learned = BTreeMap::<_, Vec<_>>::new();
         admission.learned_counts().for_each(|(service, count)| learned.entry(service).or_default().push(count));
-        let mut rows = BTreeMap::new();
         for (id, service) in admission.services().iter() {
             if let Some(name) = &service.name {
                 let quotas = service.quotas.iter().chain(learned.get(&id).into_iter().flatten());
                 let quotas = quotas.map(|quota| admission.budget(*quota));
                 stats.services.entry(name).or_default().add(now, admission.budget(service.budget), quotas);
             }
-            for (lane, counts) in reports.traffic_at(id) {
-                let (lane, service) = (lane.map(|lane| admission.lane(lane).name.as_str()), service.name.as_deref());
-                let row = *rows.entry((lane, service)).or_insert_with(|| {
-                    stats.traffic.push(TrafficRow { lane, service, counts: Traffic::default() });
-                    stats.traffic.len() - 1
-                });
-                stats.traffic[row].counts.add(counts);
-            }
+            stats.traffic.extend(reports.traffic_at(id).iter().map(|(lane, counts)| TrafficRow {
+                lane: lane.map(|lane| admission.lane(lane).name.as_str()),
+                service: service.name.as_deref(),
+                counts: *counts,
+            }));
         }
         stats
-    }
-}
-
-impl Traffic {
-    fn add(&mut self, other: &Self) {
-        self.started += other.started;
-        self.joined += other.joined;
-        self.cache_hits += other.cache_hits;
-        self.cooldown_skips += other.cooldown_skips;
-        self.stale_dropped += other.stale_dropped;
-        self.queue_rejected += other.queue_rejected;
-        self.retried += other.retried;
     }
 }
 

@@ -62,7 +62,7 @@ impl Engine {
         let stale_error = self.drop_in.flight(id).stale_error.take();
         self.drop_in.remove(id);
         let Some(error) = stale_error else { return self.succeed(now, id, value) };
-        self.reports.traffic(self.flights[id].lane, self.flights[id].service).stale_dropped += 1;
+        self.traffic(self.flights[id].lane, self.flights[id].service).stale_dropped += 1;
         self.flights.end_attempt(id);
         self.end_flight(now, id, Ending::Dropped { error, reason: Reason::StaleAccount });
     }

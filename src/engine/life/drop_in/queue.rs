@@ -51,7 +51,7 @@ impl Engine {
         match self.find_entry(now, &self.flights[id].demand()) {
             Ok(entry) => self.take_turn(now, id, entry),
             Err(full) => {
-                self.reports.traffic(self.flights[id].lane, self.flights[id].service).queue_rejected += 1;
+                self.traffic(self.flights[id].lane, self.flights[id].service).queue_rejected += 1;
                 self.interrupt(now, id, Reason::QueueFull(full));
             }
         }

@@ -49,19 +49,19 @@ impl Engine {
     fn share_record(&mut self, now: Time, plan: &Plan, record: RecordId, skips_entry: bool) -> Option<Outcome> {
         let entry = self.cache.entry(now, record).filter(|entry| entry.is_within(now, Span::FOREVER, Span::ZERO));
         if let Some(value) = entry.filter(|_| !skips_entry).map(|entry| entry.value.id) {
-            self.reports.traffic(plan.lane, plan.service).cache_hits += 1;
+            self.traffic(plan.lane, plan.service).cache_hits += 1;
             self.announce(plan.lane, plan.service, Event::CacheHit { stale: false });
             return Some(Outcome::Answered { value, source: Source::Cache, renewal: None });
         }
         if let Some(flight) = self.cache.joinable(record) {
             let call = self.subscribe(flight, plan, Source::Joined);
-            self.reports.traffic(plan.lane, plan.service).joined += 1;
+            self.traffic(plan.lane, plan.service).joined += 1;
             self.announce_flight(flight, Event::Joined);
             self.follow_callers(now, flight);
             return Some(Outcome::Joined { call, flight });
         }
         let error = self.cache.cooldown(now, record)?.error.id;
-        self.reports.traffic(plan.lane, plan.service).cooldown_skips += 1;
+        self.traffic(plan.lane, plan.service).cooldown_skips += 1;
         Some(Outcome::Refused(Reason::Error(error)))
     }
 
