@@ -4,6 +4,9 @@
 #[forbid(unsafe_code)]
 mod base_url;
 pub mod binding;
+#[allow(dead_code)]
+#[forbid(unsafe_code)]
+mod disk;
 #[forbid(unsafe_code)]
 mod engine;
 #[forbid(unsafe_code)]
