@@ -1,14 +1,12 @@
-//! The native half of `arkme-coordinator`: [`engine`] decides, [`http`] moves bytes, and [`binding`] converts
-//! between them and JavaScript. All three share [`base_url`].
+//! The native half of `arkme-coordinator`: [`engine`] decides, [`http`] moves bytes, [`disk`] keeps them, and
+//! [`binding`] converts between those and JavaScript.
 
 #[forbid(unsafe_code)]
 mod base_url;
 pub mod binding;
-#[allow(dead_code)]
 #[forbid(unsafe_code)]
 mod disk;
 #[forbid(unsafe_code)]
-mod disk;
 mod engine;
 #[forbid(unsafe_code)]
 mod http;

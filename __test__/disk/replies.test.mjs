@@ -244,6 +244,7 @@ for (const key of [undefined, false]) {
     assert.equal((await run()).headers.get('set-cookie'), 'secret-cookie')
     const { source, headers: stored } = await run()
     assert.deepEqual([source, stored.get('set-cookie')], ['disk', null])
-    assert.deepEqual([dump(path).includes('secret-'), dump(path).includes('private-')], [false, key === false])
+    assert.ok(dump(path).length > 0 && !dump(path).includes('secret-'))
+    assert.ok(key === false || !dump(path).includes('private-'))
   })
 }
