@@ -1,25 +1,40 @@
-// npm run bench [-- [--write] [word ...]]: runs the rows whose names hold any of the words, or all of them.
-// `--write` puts the results in docs/. Linux only, since thread time and peak memory come from /proc.
+// npm run bench [-- [--write] [word ...]]: runs the rows whose names hold any of the words, or all of them. The word
+// `quotas` stands for all the rows on quotas. `--write` puts the results in docs/.
+// Linux only, since thread time and peak memory come from /proc.
 
 import { parseArgs } from 'node:util'
 import { compare } from './compare.mjs'
-import { header, linesOf, writeDocs } from './report.mjs'
+import { compareQuotas } from './quotas/compare.mjs'
+import { quotaRows } from './quotas/rows.mjs'
+import { header, linesOf, quotaTable, writeDocs, writeQuotaDocs } from './report.mjs'
 import { rows } from './rows.mjs'
 import { startServers } from './servers.mjs'
 
 const { values, positionals } = parseArgs({ options: { write: { type: 'boolean' } }, allowPositionals: true })
-const chosen = rows.filter(({ name }) => positionals.length === 0 || positionals.some((word) => name.includes(word)))
-if (chosen.length === 0)
-  throw new Error(`no row has such a name; there are:\n${rows.map(({ name }) => name).join('\n')}`)
-if (values.write && chosen.length < rows.length) throw new Error('--write needs every row')
+const isChosen = ({ name }) => positionals.length === 0 || positionals.some((word) => name.includes(word))
+const chosen = rows.filter(isChosen)
+const chosenQuotas = positionals.includes('quotas') ? quotaRows : quotaRows.filter(isChosen)
+if (chosen.length + chosenQuotas.length === 0)
+  throw new Error(`no row has such a name; there are:\n${[...rows, ...quotaRows].map(({ name }) => name).join('\n')}`)
+const isPart = (some, all) => some.length > 0 && some.length < all.length
+if (values.write && (isPart(chosen, rows) || isPart(chosenQuotas, quotaRows)))
+  throw new Error('--write needs every row, or the word quotas')
 
-const servers = await startServers({ needsHugeFile: chosen.some((row) => row.needsHugeFile) })
-const results = []
-console.log(header)
-for (const row of chosen) {
-  const result = { row, medians: await compare(row, servers.places) }
-  results.push(result)
-  console.log(linesOf(result).join('\n'))
+if (chosen.length > 0) {
+  const servers = await startServers({ needsHugeFile: chosen.some((row) => row.needsHugeFile) })
+  const results = []
+  console.log(header)
+  for (const row of chosen) {
+    const result = { row, medians: await compare(row, servers.places) }
+    results.push(result)
+    console.log(linesOf(result).join('\n'))
+  }
+  await servers.stop()
+  if (values.write) writeDocs(results)
 }
-await servers.stop()
-if (values.write) writeDocs(results)
+
+if (chosenQuotas.length > 0) {
+  const results = await compareQuotas(chosenQuotas)
+  console.log(`\n${quotaTable(results)}`)
+  if (values.write) writeQuotaDocs(results)
+}

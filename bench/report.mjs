@@ -1,4 +1,4 @@
-// Results as a Markdown table, and the part of docs/performance.md that holds them.
+// Results as Markdown tables, and the parts of docs/performance.md that hold them.
 
 import { readFileSync, writeFileSync } from 'node:fs'
 import { cpus, totalmem } from 'node:os'
@@ -13,6 +13,7 @@ const PEERS = [
   'bottleneck',
   '@tanstack/query-core',
 ]
+const QUOTA_PEERS = ['p-queue', 'ky', '@smithy/util-retry', 'express-rate-limit']
 const METRICS = { time: 'time', thread: 'JS thread', memory: 'peak memory' }
 const inProject = (path) => new URL(`../${path}`, import.meta.url)
 
@@ -45,21 +46,43 @@ function lineOf({ work, side, metric, goal, ours, theirs, ratio, isMet }, index,
 
 export const linesOf = (result) => comparisonsOf(result).map(lineOf)
 
-export function writeDocs(results) {
+function measuredWith(packages) {
   const version = (name) => JSON.parse(readFileSync(inProject(`node_modules/${name}/package.json`), 'utf8')).version
   const machine = `${cpus().length} cores of an ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Linux`
-  const peers = PEERS.map((name) => `${name} ${version(name)}`).join(', ')
+  const peers = packages.map((name) => `${name} ${version(name)}`).join(', ')
+  return `Measured on ${machine}, Node ${process.versions.node}. Peers: ${peers}.`
+}
+
+function writeSection(marker, paragraphs) {
+  const page = inProject('docs/performance.md')
+  const section = new RegExp(`(?<=<!-- ${marker} -->\n)[^]*?(?=<!-- end -->)`)
+  writeFileSync(page, readFileSync(page, 'utf8').replace(section, `${paragraphs.join('\n\n')}\n`))
+}
+
+export function writeDocs(results) {
   const table = (hasGoal) => {
     const chosen = results.filter(({ row }) => row.compare.some(([, , goal]) => goal !== undefined) === hasGoal)
     return [header, ...chosen.flatMap(linesOf)].join('\n')
   }
-  const measured = `Measured on ${machine}, Node ${process.versions.node}. Peers: ${peers}.`
-  const section = [measured, '### Rows with a goal', table(true), '### Other rows', table(false)].join('\n\n')
-  const page = inProject('docs/performance.md')
-  writeFileSync(page, readFileSync(page, 'utf8').replace(/(?<=<!-- results -->\n)[^]*(?=<!-- end -->)/, `${section}\n`))
+  writeSection('results', [measuredWith(PEERS), '### Rows with a goal', table(true), '### Other rows', table(false)])
 
   const charted = results
     .flatMap(comparisonsOf)
     .filter(({ metric, goal }) => metric === 'time' && typeof goal === 'number')
   writeFileSync(inProject('docs/performance.svg'), chart(charted.filter(({ side }) => !side.startsWith('ours'))))
 }
+
+export function quotaTable(results) {
+  const lines = results.flatMap(({ row, figures }) => {
+    const [goal, isMet] = row.goal
+    return Object.entries(figures).map(([side, { time, refused, refusedLate }], index) => {
+      const [name, verdict] = index > 0 ? ['', ''] : [row.name, `${goal}: ${isMet(figures) ? 'met' : '**missed**'}`]
+      const took = time === Infinity ? 'queued' : figure('time', time * 1e6)
+      return `| ${[name, side, took, refused, refusedLate, verdict].join(' | ')} |`
+    })
+  })
+  const titles = '| Work | Side | Time | Refused | After 1 s | Goal |'
+  return [titles, '| --- | --- | --: | --: | --: | --- |', ...lines].join('\n')
+}
+
+export const writeQuotaDocs = (results) => writeSection('quotas', [measuredWith(QUOTA_PEERS), quotaTable(results)])

@@ -2,7 +2,7 @@
 
 export const TTL = 600_000
 export const AT_ONCE = 25
-const OPEN = { concurrency: Infinity, startsPerSecond: Infinity, burst: Infinity, maxQueued: Infinity }
+export const OPEN = { concurrency: Infinity, startsPerSecond: Infinity, burst: Infinity, maxQueued: Infinity }
 
 /** With one lane, `work`, and no limit but its concurrency. */
 export async function coordinator({ concurrency = AT_ONCE, ...options } = {}) {
