@@ -14,6 +14,8 @@ const SECOND: Span = Span::millis(1_000);
 const UNSURE_PATIENCE: Span = Span::millis(5_000);
 /// In a window shorter than this, a reset that was rounded up to a whole second wastes too much.
 const SHORT_WINDOW: Span = Span::millis(10_000);
+/// A window with room for this many starts can spare one for a scout before it is known to be used up.
+const ROOMY_STARTS: u64 = 50;
 
 /// What one reply says of one limit.
 #[derive(Clone, Debug)]
@@ -44,6 +46,8 @@ pub struct Count {
     /// that unit is still accepted, so the server never has to refuse.
     scouts_at: Option<Time>,
     may_scout: bool,
+    /// Whether the window before was used up. `None` in the first.
+    was_used_up: Option<bool>,
 }
 
 impl Count {
@@ -59,6 +63,7 @@ impl Count {
             is_general: false,
             scouts_at: None,
             may_scout: true,
+            was_used_up: None,
         }
     }
 
@@ -76,6 +81,16 @@ impl Count {
 
     pub fn has_reset(&self, now: Time) -> bool {
         self.resets_at <= now
+    }
+
+    /// For choosing which count to forget: the least is the one that has been of no use for longest.
+    pub fn worth(&self, now: Time) -> (bool, Time) {
+        (!self.has_reset(now), self.told_at)
+    }
+
+    /// Whether an attempt started so long after the last word that its reply overrules it.
+    pub fn is_outdated_by(&self, started_at: Time) -> bool {
+        started_at > self.told_at && started_at >= self.told_at + self.patience.min(UNSURE_PATIENCE)
     }
 
     /// What the server certainly has at that moment, with nothing in flight taken off.
@@ -130,17 +145,35 @@ impl Count {
     }
 
     pub fn note_start(&mut self, started_at: Time, cost: u64) {
-        self.in_flight += cost;
+        self.in_flight = self.in_flight.saturating_add(self.at_most_all(cost));
         self.last_start = self.last_start.max(started_at);
     }
 
     /// `is_spent` when the server may have counted the attempt, and has not said so.
     pub fn note_end(&mut self, cost: u64, is_spent: bool) {
-        self.in_flight -= cost;
+        self.in_flight = self.in_flight.saturating_sub(self.at_most_all(cost));
         self.told.remaining = self.told.remaining.saturating_sub(if is_spent { cost } else { 0 });
     }
 
-    /// From the reply to an attempt of that cost. Replies can overtake each other, so within a window it only falls.
+    /// A cost may be any number, since nobody knew the limit when the call was made.
+    fn at_most_all(&self, cost: u64) -> u64 {
+        cost.min(self.told.limit.unwrap_or(u64::MAX))
+    }
+
+    /// Plans a scout, if the attempt of that reply has opened the window and so shows how long it is.
+    pub fn note_opening(&mut self, now: Time, started_at: Time, cost: u64, told: &Allowance) {
+        let Some(limit) = told.limit.filter(|limit| told.remaining.checked_add(cost) == Some(*limit)) else { return };
+        let length = Span((self.resets_at - started_at).0 / SECOND.0 * SECOND.0);
+        let starts = limit / cost.max(1);
+        // A scout costs the window one start, and gains it up to a second.
+        let pays = self.was_used_up.unwrap_or(starts >= ROOMY_STARTS) && starts > length.0 / SECOND.0;
+        if pays && self.may_scout && told.is_rounded && !told.refills && (SECOND..=SHORT_WINDOW).contains(&length) {
+            self.scouts_at = self.scouts_at.or(Some(now + length).filter(|at| *at < self.resets_at));
+        }
+    }
+
+    /// From the reply to an attempt of that cost. Replies can overtake each other, so within a window it only falls,
+    /// unless the last word is too old for that.
     pub fn tell(&mut self, now: Time, started_at: Time, cost: u64, told: Allowance) {
         let resets_at = now + told.resets_in();
         let is_newest = started_at >= self.told_at;
@@ -152,15 +185,17 @@ impl Count {
                 (self.told, self.told_at, self.resets_at) = (told, now, resets_at);
             }
         } else if is_new_window {
-            let has_opened_it = told.limit == Some(told.remaining + cost) && self.told.remaining <= cost;
-            let length = Span((resets_at - started_at).0 / SECOND.0 * SECOND.0);
-            let is_worth_it = self.may_scout && told.is_rounded && (SECOND..=SHORT_WINDOW).contains(&length);
-            self.scouts_at = (has_opened_it && is_worth_it).then_some(now + length).filter(|at| *at < resets_at);
-            (self.told, self.told_at, self.resets_at) = (told, now, resets_at);
+            (self.was_used_up, self.scouts_at) = (Some(self.told.remaining <= cost), None);
+            (self.told_at, self.resets_at) = (now, resets_at);
+            self.note_opening(now, started_at, cost, &told);
+            self.told = told;
         } else if is_newest || self.resets_at - resets_at <= slack {
             self.may_scout &= self.scouts_at.is_none_or(|at| started_at < at);
-            self.told.remaining = self.told.remaining.min(told.remaining);
+            if told.remaining < self.told.remaining || self.is_outdated_by(started_at) {
+                self.told.remaining = told.remaining;
+            }
             (self.told_at, self.resets_at) = (now, self.resets_at.min(resets_at));
+            self.note_opening(now, started_at, cost, &told);
         }
     }
 

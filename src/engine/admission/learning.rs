@@ -127,13 +127,15 @@ impl Learning {
                         .for_each(|it| it.tell(now, started_at, cost_of(&allowance.name), allowance.clone()));
                     shown.push(budget);
                 }
-                None if known.len() < MOST_COUNTS_IN_A_PARTY => {
-                    let budget = budgets.insert(Budget::for_count(Count::new(now, allowance.clone(), lesson.patience)));
+                None => {
+                    make_room(now, known, &shown, budgets, lines);
+                    let mut count = Count::new(now, allowance.clone(), lesson.patience);
+                    count.note_opening(now, started_at, cost_of(&allowance.name), allowance);
+                    let budget = budgets.insert(Budget::for_count(count));
                     known.push(Known { budget, first_path: path, is_in_every_reply });
                     shown.push(budget);
                     has_spread = true;
                 }
-                None => {}
             }
         }
 
@@ -145,8 +147,8 @@ impl Learning {
             count.is_general = known.is_in_every_reply && (count.is_general || path != known.first_path);
             lines.note_change(known.budget);
             // The call that went to ask has come back with no word of it.
-            let is_gone =
-                !is_shown && count.has_reset(now) && on_path.as_ref().is_none_or(|it| it.contains(&known.budget));
+            let has_asked = count.has_reset(now) || count.is_outdated_by(started_at);
+            let is_gone = !is_shown && has_asked && on_path.as_ref().is_none_or(|it| it.contains(&known.budget));
             is_gone.then(|| budgets.remove(known.budget)).is_none()
         });
         if let Some(mut on_path) = on_path {
@@ -176,5 +178,17 @@ impl Learning {
         if parties.is_empty() {
             self.parties.remove(&party.scope);
         }
+    }
+}
+
+/// Forgets one count of a party that has its fill, but none that this reply has shown.
+fn make_room(now: Time, known: &mut Vec<Known>, shown: &Counts, budgets: &mut Budgets, lines: &mut Lines) {
+    let others = known.iter().map(|known| known.budget).filter(|budget| !shown.contains(budget));
+    if known.len() >= MOST_COUNTS_IN_A_PARTY
+        && let Some(least) = others.min_by_key(|budget| budgets[*budget].count().map(|count| count.worth(now)))
+    {
+        known.retain(|known| known.budget != least);
+        budgets.remove(least);
+        lines.note_change(least);
     }
 }
