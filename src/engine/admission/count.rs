@@ -163,7 +163,11 @@ impl Count {
     /// Plans a scout, if the attempt of that reply has opened the window and so shows how long it is.
     pub fn note_opening(&mut self, now: Time, started_at: Time, cost: u64, told: &Allowance) {
         let Some(limit) = told.limit.filter(|limit| told.remaining.checked_add(cost) == Some(*limit)) else { return };
-        let length = Span((self.resets_at - started_at).0 / SECOND.0 * SECOND.0);
+        let length = match told.reset_in {
+            // It was measured against `Date`, which is rounded too, the other way.
+            Some(Span(micros)) if micros.is_multiple_of(SECOND.0) => Span(micros.saturating_sub(SECOND.0)),
+            _ => Span((self.resets_at - started_at).0 / SECOND.0 * SECOND.0),
+        };
         let starts = limit / cost.max(1);
         // A scout costs the window one start, and gains it up to a second.
         let pays = self.was_used_up.unwrap_or(starts >= ROOMY_STARTS) && starts > length.0 / SECOND.0;
