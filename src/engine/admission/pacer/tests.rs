@@ -122,6 +122,29 @@ fn most_of_a_window_is_used_as_its_limit_halves_and_doubles() {
 }
 
 #[test]
+#[ignore = "takes a minute; prints the table in docs/performance.md"]
+fn survey_of_silent_servers() {
+    let windows = |limiter: fn(f64) -> Limiter| [1.0, 2.0, 10.0, 60.0].map(limiter);
+    for (name, limiters) in [
+        ("a leaky bucket", [3.0, 10.0, 20.0, 400.0].map(|burst| Leaky { burst })),
+        ("fixed windows on the clock", windows(Fixed)),
+        ("fixed windows from the first call", windows(FixedFromFirst)),
+        ("a sliding window", windows(Sliding)),
+    ] {
+        let changes = &[(200.0, 0.5), (400.0, 1.0)];
+        let servers = limiters.into_iter().flat_map(|limiter| {
+            [5.0, 10.0, 24.0, 40.0, 100.0].map(|limit| Scenario { limiter, limit, changes, ..NGINX })
+        });
+        let shares = Vec::from_iter(servers.flat_map(|it| near_and_far(it, 10)).map(|it| 100.0 * it.share_used()));
+        let mean = shares.iter().sum::<f64>() / shares.len() as f64;
+        let least = shares.iter().copied().fold(f64::INFINITY, f64::min);
+        let under = shares.iter().filter(|share| **share < 85.0).count();
+        println!("| {name} | {mean:.1}% | {least:.1}% | {under} of {} |", shares.len());
+        assert!(mean >= 85.0, "{name}");
+    }
+}
+
+#[test]
 fn a_lifted_limit_is_recovered_unaided() {
     for limiter in [NGINX.limiter, Sliding(2.0)] {
         let lifted = Scenario { limiter, changes: &[(30.0, 1e6)], round_trip: Span::millis(50), ..NGINX };
