@@ -27,6 +27,9 @@ test('the chat example compares both hosts, loses no call and writes a timeline'
   assert.match(stdout, /429s +\d+ +\d+\n/)
   assert.match(stdout, /a click waited, longest +\d+ ms +\d+ ms/)
   assert.match(stdout, /token refreshes: 1\n.*SSE: 1\n.*sent message: yes\n.*NOT_FOUND\n.*second-account\n/)
+  const [plainRefused, coordinatedRefused] = numbers(/pages refused +(\d+) +(\d+)/)
+  assert.equal(coordinatedRefused, 0, `beside ${plainRefused}`)
+  assert.deepEqual(numbers(/read the limit from the replies: (\d+)/), [30])
 
   const html = await readFile(join(cwd, 'timeline.html'), 'utf8')
   for (const lane of ['auth', 'write', 'interactive-read', 'background-read', 'image', 'no lane']) {

@@ -4,6 +4,7 @@ import { recordTimeline } from 'arkme-coordinator/timeline'
 import { ArkmeService } from './arkme-service.mjs'
 import { FetchService } from './fetch-service.mjs'
 import { LIMIT, startServer } from './server.mjs'
+import { ARCHIVE, exportArchive, withCoordinator, withFetch } from './unknown-limit.mjs'
 import { play } from './workload.mjs'
 
 const millis = (value) => `${Math.round(value)} ms`
@@ -50,4 +51,13 @@ With the coordinator:
   a missing chat, inside a 200, threw: ${coordinated.missingChat}
   after the switch, the directory was that of: ${coordinated.directoryOf}
 
-Open timeline.html to see what each call waited on.`)
+Now each host exports ${ARCHIVE.pages} pages from an archive server. Neither is told its limit.
+`)
+const exported = await Promise.all([withFetch, withCoordinator].map(exportArchive))
+printRow('', 'plain fetch', 'coordinator')
+printRow('pages refused', ...exported.map(({ refused }) => refused))
+printRow('whole export', ...exported.map(({ total }) => millis(total)))
+console.log(`
+The coordinator read the limit from the replies: ${exported[1].learnedLimit} calls in each window.
+
+Open timeline.html to see what each call of the chat waited on.`)
