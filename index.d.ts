@@ -60,8 +60,8 @@ export declare class Coordinator {
   pause(service?: string, duration?: number): void
 
   /**
-   * Ends the pause of that service, whoever began it, and of its routes, and closes its breaker. With none named it ends all pauses, drops idle connections and
-   * reads the system's proxy again.
+   * Ends the pause of that service, whoever began it, and of its routes, and closes its breaker. With none named it does
+   * so for all, drops idle connections and reads the system's proxy again.
    */
   resume(service?: string): void
 
@@ -114,7 +114,10 @@ export interface CoordinatorOptions {
    */
   defaultService?: Omit<Service, 'baseUrl' | 'headers'> | undefined
   cache?: CacheBounds | undefined
-  /** The longest pause that a reply or a `classify` can cause, in milliseconds. @default 60_000 */
+  /**
+   * The longest that a reply or a `classify` can pause for, a learned count can hold calls, or a breaker's time can
+   * double to, in milliseconds. A call that is asked to wait longer fails at once. @default 60_000
+   */
   maxPause?: number | undefined
   network?: Network | undefined
   /**
@@ -143,7 +146,10 @@ export interface Limits {
 export interface Lane extends Limits {
   /** Between lanes that want one service the lower goes first, unless another has been passed over there for 2 s. */
   rank?: number | undefined
-  /** Leaves each service's `reserve` free, and gives up its places in a full service queue. @default false */
+  /**
+   * Leaves free each service's `reserve` and a tenth of each quota, and gives up its places in a full service queue.
+   * @default false
+   */
   yields?: boolean | undefined
   /** Its calls take no `key` and are never displaced. @default false */
   mutations?: boolean | undefined
@@ -168,7 +174,10 @@ export interface Quota {
   per: number
 }
 
-/** Sees the head of each reply from the network. It cannot be async, and if it throws the call fails. */
+/**
+ * Sees the head of each reply from the network, and gives up to 16 counts. It cannot be async, and if it throws the call
+ * fails with a `TypeError`.
+ */
 export type Learn = (reply: { status: number; headers: Headers }) => Allowance[] | undefined | void
 
 /** What a reply says is left of one limit. One whose `remaining` is `NaN` or negative is ignored. */
@@ -189,7 +198,10 @@ export interface Service extends ServiceLimits {
    * the counts in place of the built-in reading. @default true
    */
   learn?: boolean | Learn | undefined
-  /** Milliseconds to pause for a throttle that does not say how long. @default 5_000 */
+  /**
+   * Milliseconds to pause for a throttle that does not say how long; may be 0. A throttle is a 429, 503 or 529, or a 403
+   * with `Retry-After` or a count at 0. @default 5_000
+   */
   defaultPause?: number | undefined
   /**
    * After `failures` (5) attempts in a row end in a network error, a timeout, 502, 503 or 504, calls fail at once with
@@ -255,9 +267,15 @@ export interface Call {
   lane: string
   /** @default for HTTP, the service whose `baseUrl` the URL is under, else its origin; for `run`, none */
   service?: string | undefined
-  /** A part of the service with limits and pauses of its own. A `run` with no lane answers to its route alone. */
+  /**
+   * A part of the service with limits, pauses and learned counts of its own. A `run` with a route needs a `service`, and
+   * with no lane it answers to that route alone.
+   */
   route?: string | undefined
-  /** What each start spends of the quotas of those names, declared or learned; rounded up. @default 1 of each */
+  /**
+   * What each start spends of the quotas of those names, declared or learned; from 0, and rounded up. Above a declared
+   * limit it is a `RangeError`. @default 1 of each
+   */
   cost?: Record<string, number> | undefined
   /**
    * Whose data it is: a name such as `'public'`, or an account, which ties the call to that one generation.
