@@ -16,7 +16,8 @@ export async function compareQuotas(rows) {
   const sides = rows.flatMap((row) => Object.keys(row.sides).map((name) => ({ row, name, samples: [] })))
   for (let round = 0; round < ROUNDS; round++) {
     const runs = await Promise.all(sides.map((side) => startWorker(side, limiters.origins)))
-    const turns = runs.map((run, index) => setTimeout(index * STAGGER_MILLIS).then(run))
+    // The clicks are the last rows. They go first, while the server is quiet.
+    const turns = runs.map((run, index) => setTimeout((runs.length - index) * STAGGER_MILLIS).then(run))
     for (const [index, sample] of (await Promise.all(turns)).entries()) sides[index].samples.push(sample)
   }
   await limiters.stop()
