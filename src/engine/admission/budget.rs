@@ -76,12 +76,15 @@ pub struct Budget {
     running: usize,
     queued: usize,
     paused_until: Time,
+    /// Until when a count that was learned for it may hold calls.
+    kept_until: Time,
 }
 
 impl Budget {
     pub fn new(owner: Owner, limits: Limits, reserve: usize) -> Self {
         let (meter, pacer, breaker) = (Meter::Tokens(Bucket::full(&limits)), None, None);
-        Self { owner, limits, reserve, meter, pacer, breaker, running: 0, queued: 0, paused_until: Time::ZERO }
+        let (paused_until, kept_until) = (Time::ZERO, Time::ZERO);
+        Self { owner, limits, reserve, meter, pacer, breaker, running: 0, queued: 0, paused_until, kept_until }
     }
 
     pub fn for_quota(quota: Quota) -> Self {
@@ -154,6 +157,7 @@ impl Budget {
         };
         is_full
             && self.running == 0
+            && self.kept_until <= now
             && self.paused_until.max(now) == paused_until.max(now)
             && self.pacer.as_ref().is_none_or(|pacer| pacer.is_idle(now))
             && self.breaker().is_none_or(|breaker| breaker.wait(now).is_none())
@@ -206,6 +210,10 @@ impl Budget {
         if let Meter::Tokens(bucket) = &mut self.meter {
             bucket.reconfigure(now, &limits);
         }
+    }
+
+    pub(super) fn keep_until(&mut self, until: Time) {
+        self.kept_until = self.kept_until.max(until);
     }
 
     pub(super) fn set_pause(&mut self, until: Time) {

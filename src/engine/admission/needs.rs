@@ -88,7 +88,8 @@ impl Admission {
         charges.push(Charge::for_slot(service.budget));
         for &budget in &service.quotas {
             let cost = self.budgets[budget].quota().map_or(1, |quota| demand.cost_of(&quota.name));
-            charges.push(Charge { budget, cost, needs_slot: false, is_guess: false });
+            // A call that costs it nothing must not stand in line behind one that waits for it.
+            charges.extend((cost > 0).then_some(Charge { budget, cost, needs_slot: false, is_guess: false }));
         }
         demand.route.into_iter().for_each(|route| charges.push(Charge::for_slot(route)));
         if !self.learning.is_empty() {
@@ -101,7 +102,8 @@ impl Admission {
         let counts = demand.party().into_iter().flat_map(|(party, path)| self.learning.counts_of(party, path));
         counts.filter_map(|(budget, is_guess)| {
             let count = self.budgets[budget].count().filter(|count| count.is_general || !is_guess)?;
-            Some(Charge { budget, cost: demand.cost_of(count.name()), needs_slot: false, is_guess })
+            let cost = Some(demand.cost_of(count.name())).filter(|cost| *cost > 0)?;
+            Some(Charge { budget, cost, needs_slot: false, is_guess })
         })
     }
 

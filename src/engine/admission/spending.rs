@@ -50,6 +50,11 @@ impl Admission {
         let lesson = Lesson { party, path, started_at, allowances, has_plain_replies, patience };
         let (shown, has_spread) =
             self.learning.learn(now, &lesson, |name| demand.cost_of(name), &mut self.budgets, &mut self.lines);
+        // A route or service that is forgotten comes back under another id, which would not find its counts.
+        if let Some(longest) = allowances.iter().map(|allowance| allowance.reset_in.unwrap_or(patience)).max() {
+            let owner = demand.route.unwrap_or(self.services[demand.service].budget);
+            self.budgets[owner].keep_until(now + longest.min(patience));
+        }
         // The server has counted the attempt in these, so it must not be taken off a second time.
         for (charge, _) in
             self.spending.get_mut(&flight).into_iter().flatten().filter(|it| shown.contains(&it.0.budget))

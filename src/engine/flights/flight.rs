@@ -164,6 +164,11 @@ impl Flight {
         self.extras.as_ref()?.recovery.throttle()
     }
 
+    /// Whether its reply has been handed over as a stream.
+    pub fn is_opened(&self) -> bool {
+        self.extras.as_ref().is_some_and(|extras| extras.recovery.is_committed())
+    }
+
     pub fn lenders(&self) -> impl Iterator<Item = &Lender> {
         self.extras.iter().flat_map(|extras| &extras.lenders)
     }

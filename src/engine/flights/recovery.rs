@@ -35,6 +35,10 @@ pub struct Recovery {
 }
 
 impl Recovery {
+    pub fn is_committed(&self) -> bool {
+        self.is_committed
+    }
+
     pub fn commit(&mut self) {
         self.is_committed = true;
     }

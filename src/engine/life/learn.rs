@@ -47,6 +47,8 @@ impl Engine {
         let health = match cause {
             _ if *is_judged => Health::Unknown,
             Cause::Overran | Cause::Network | Cause::Timeout => Health::Down,
+            // A stream's status was counted when it opened.
+            Cause::Status { .. } if self.flights[id].is_opened() => Health::Unknown,
             Cause::Status { status, .. } => health_of(*status),
             _ if is_exchange => Health::Up,
             // What an operation throws may come from anywhere.

@@ -75,6 +75,9 @@ impl Engine {
     pub(in crate::engine) fn end_scope(&mut self, now: Time, choice: ScopeChoice) {
         let Some(scope) = self.scopes.find(choice) else { return };
         self.announce(None, self.admission.services().none(), Event::ScopeEnded);
+        if self.scopes.account(scope).is_some() {
+            self.admission.forget_counts(scope);
+        }
         self.empty_scope(now, scope, Reason::StaleAccount);
     }
 
