@@ -30,6 +30,7 @@ export async function compare(row, places) {
 
 async function startWorker(row, side, places) {
   const child = fork(new URL('worker.mjs', import.meta.url), [row.name, side, JSON.stringify(places)], {
+    execPath: row.needsNode22 ? process.env.BENCH_NODE_22 : process.execPath,
     execArgv: ['--expose-gc', '--no-warnings', ...process.execArgv],
     env: { ...process.env, NODE_EXTRA_CA_CERTS: authority },
   })

@@ -1,5 +1,7 @@
 // What the servers serve and the operations return.
 
+import { createHash } from 'node:crypto'
+
 const WORDS = 'the a meeting photo tomorrow thanks link report see you at lunch draft sent please review ok'.split(' ')
 
 /** A chat timeline of about that many bytes of JSON, the same each time. */
@@ -21,3 +23,6 @@ export function timeline(bytes, extraWords = []) {
 }
 
 export const profile = (id) => ({ id, name: `user${id}`, isOnline: id % 2 === 0 })
+
+/** 30 KB that do not compress. */
+export const thumbnail = (n) => createHash('shake256', { outputLength: 30_000 }).update(`${n}`).digest()

@@ -11,13 +11,14 @@ import { rows } from './rows.mjs'
 import { startServers } from './servers.mjs'
 
 const { values, positionals } = parseArgs({ options: { write: { type: 'boolean' } }, allowPositionals: true })
+const runnable = rows.filter((row) => !row.needsNode22 || process.env.BENCH_NODE_22)
 const isChosen = ({ name }) => positionals.length === 0 || positionals.some((word) => name.includes(word))
-const chosen = rows.filter(isChosen)
+const chosen = runnable.filter(isChosen)
 const chosenQuotas = positionals.includes('quotas') ? quotaRows : quotaRows.filter(isChosen)
 if (chosen.length + chosenQuotas.length === 0)
   throw new Error(`no row has such a name; there are:\n${[...rows, ...quotaRows].map(({ name }) => name).join('\n')}`)
 const isPart = (some, all) => some.length > 0 && some.length < all.length
-if (values.write && (isPart(chosen, rows) || isPart(chosenQuotas, quotaRows)))
+if (values.write && (isPart(chosen, runnable) || isPart(chosenQuotas, quotaRows)))
   throw new Error('--write needs every row, or the word quotas')
 
 if (chosen.length > 0) {

@@ -10,6 +10,7 @@ const PEERS = [
   'p-queue',
   'async-cache-dedupe',
   'dataloader',
+  'cacache',
   'bottleneck',
   '@tanstack/query-core',
 ]

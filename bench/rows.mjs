@@ -6,11 +6,13 @@
 // - `calls`: how many calls a round makes. Times are given per call.
 // - `compare`: `[side, metric, goal?]`, where the goal is the least ratio of their figure to ours.
 // - `isCold`: each round gets a new process. Otherwise one round warms each side up first.
+// - `needsNode22`: it runs on the Node that `BENCH_NODE_22` names, and is left out if there is none.
 
+import { diskRows } from './rows/disk.mjs'
 import { featureRows } from './rows/features.mjs'
 import { httpRows } from './rows/http.mjs'
 import { runRows } from './rows/run.mjs'
 import { scaleRows } from './rows/scale.mjs'
 import { transferRows } from './rows/transfers.mjs'
 
-export const rows = [...httpRows, ...runRows, ...scaleRows, ...transferRows, ...featureRows]
+export const rows = [...httpRows, ...runRows, ...scaleRows, ...transferRows, ...diskRows, ...featureRows]

@@ -7,7 +7,7 @@ import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import { startNginx } from '../__test__/support/daemons.mjs'
-import { timeline } from './data.mjs'
+import { thumbnail, timeline } from './data.mjs'
 
 export async function startServers({ needsHugeFile }) {
   const nginx = await startNginx({
@@ -22,6 +22,7 @@ export async function startServers({ needsHugeFile }) {
   write('100k-wide.json', JSON.stringify(timeline(1e5, ['谢谢', 'привет', '🙂'])))
   write('packed.json.gz', gzipSync(JSON.stringify(timeline(1e3))))
   write('32k.jpg', randomBytes(32 << 10))
+  write('30k.jpg', thumbnail(0))
   write('64m.bin', randomBytes(64 << 20))
   const block = randomBytes(16 << 20)
   for (let count = 0; needsHugeFile && count < 64; count++) appendFileSync(join(nginx.root, '1g.bin'), block)
