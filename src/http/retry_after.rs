@@ -209,7 +209,7 @@ mod tests {
         }
 
         #[test]
-        fn any_date_reads_back(seconds in 0..4_000_000_000u64) {
+        fn any_date_within_the_longest_wait_reads_back(seconds in 0..=LONGEST_WAIT.as_secs()) {
             let wait = Duration::from_secs(seconds);
             prop_assert_eq!(read(&httpdate::fmt_http_date(parse_date(DATE).unwrap() + wait)), Some(wait));
         }

@@ -114,10 +114,7 @@ impl Host {
     }
 
     pub fn service(mut self, patch: LimitsPatch) -> Self {
-        self.command(Command::ConfigureService(
-            b"api",
-            crate::engine::config::ServicePatch { limits: patch, ..Default::default() },
-        ));
+        self.command(Command::ConfigureService(b"api", ServicePatch { limits: patch, ..Default::default() }));
         self
     }
 

@@ -20,5 +20,5 @@ use self::host::*;
 pub(super) use self::submissions::run;
 use self::submissions::*;
 use super::Priority::{Ahead, Background, Visible};
-use super::config::{Config, Limits, LimitsPatch, Rules, ServiceConfig};
+use super::config::{Config, Limits, LimitsPatch, Rules, ServiceConfig, ServicePatch};
 use super::*;

@@ -6,10 +6,7 @@ fn a_service_is_forgotten_only_when_it_is_as_good_as_new() {
         config.default_service.limits.patch(rate(1.0, 1.0));
         config.services.push(("declared".into(), config.default_service.clone()));
     });
-    host.command(Command::ConfigureService(
-        b"configured",
-        crate::engine::config::ServicePatch { limits: slots(1), ..Default::default() },
-    ));
+    host.command(Command::ConfigureService(b"configured", ServicePatch { limits: slots(1), ..Default::default() }));
     host.fill(request(READ).at("idle"), 1);
     host.call(request(READ).at("busy"));
     host.advance(1_000);

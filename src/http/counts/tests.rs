@@ -24,6 +24,10 @@ fn per(seconds: u64, count: Count) -> Count {
     Count { window: Some(Duration::from_secs(seconds)), ..count }
 }
 
+fn rounded(count: Count) -> Count {
+    Count { is_rounded: true, ..count }
+}
+
 fn refilling(count: Count) -> Count {
     Count { refills: true, ..count }
 }
@@ -42,7 +46,7 @@ fn a_reply_with_no_counts_allocates_no_list() {
 
 #[test]
 fn each_draft_is_read_and_wins_over_the_legacy_headers_beside_it() {
-    assert_eq!(read(LEGACY), [count("requests", 80, 79, 3.0)]);
+    assert_eq!(read(LEGACY), [rounded(count("requests", 80, 79, 3.0))]);
     for (draft, name) in [(DRAFT_6, "requests"), (DRAFT_7, "requests"), (DRAFT_8, "80-in-2sec")] {
         for text in [draft.to_owned(), format!("{LEGACY}\n{draft}"), format!("{draft}\n{LEGACY}")] {
             assert_eq!(read(&text), [per(2, count(name, 80, 79, 2.0))], "{text}");
@@ -81,16 +85,16 @@ fn a_unit_that_cannot_be_charged_is_left_out() {
 
 #[test]
 fn gitlab_github_mastodon_discord_and_x_are_read() {
-    for (prefix, rest, name, reset_in) in [
-        ("RateLimit", "Reset: 1800000060\nName: throttle_authenticated_api", "throttle_authenticated_api", 60.0),
-        ("x-ratelimit", "reset: 1800003600\nused: 1\nresource: search", "search", 3_600.0),
-        ("X-RateLimit", "Reset: 2027-01-15T08:05:00.250000Z", "requests", 300.25),
-        ("X-RateLimit", "Reset: 1800000002.123\nReset-After: 1.5\nBucket: aBc123", "aBc123", 1.5),
-        ("x-rate-limit", "reset: 1800000900", "requests", 900.0),
+    for (prefix, rest, name, reset_in, is_rounded) in [
+        ("RateLimit", "Reset: 1800000060\nName: throttle_authenticated_api", "throttle_authenticated_api", 60.0, true),
+        ("x-ratelimit", "reset: 1800003600\nused: 1\nresource: search", "search", 3_600.0, true),
+        ("X-RateLimit", "Reset: 2027-01-15T08:05:00.250000Z", "requests", 300.25, false),
+        ("X-RateLimit", "Reset: 1800000002.123\nReset-After: 1.5\nBucket: aBc123", "aBc123", 1.5, false),
+        ("x-rate-limit", "reset: 1800000900", "requests", 900.0, true),
     ] {
         let lines = ["Limit: 5", "Remaining:  4 "].into_iter().chain(rest.lines());
         let text = lines.map(|line| format!("{prefix}-{line}")).collect::<Vec<_>>().join("\n");
-        assert_eq!(read(&text), [count(name, 5, 4, reset_in)], "{text}");
+        assert_eq!(read(&text), [Count { is_rounded, ..count(name, 5, 4, reset_in) }], "{text}");
     }
 }
 
@@ -118,7 +122,7 @@ fn an_absurd_remainder_drops_the_count_and_an_absurd_limit_or_reset_only_itself(
         let whole = count("requests", 80, 79, 3.0);
         assert_eq!(read(&LEGACY.replace("79", junk)), [], "{junk}");
         assert_eq!(read(&DRAFT_7.replace("79", junk)), [], "{junk}");
-        assert_eq!(read(&LEGACY.replace(" 80", junk)), [Count { limit: None, ..whole.clone() }], "{junk}");
+        assert_eq!(read(&LEGACY.replace(" 80", junk)), [rounded(Count { limit: None, ..whole.clone() })], "{junk}");
         assert_eq!(read(&LEGACY.replace("1800000003", junk)), [Count { reset_in: None, ..whole }], "{junk}");
     }
 }

@@ -4,6 +4,7 @@ use http::{HeaderMap, HeaderName};
 
 use super::Host;
 use crate::base_url::BoundHeaders;
+use crate::engine::config::ServicePatch;
 use crate::engine::simulation::draw::{KEYS, SCOPES, SERVICES};
 use crate::engine::simulation::model::{Account, number};
 use crate::engine::{Command, Credentials, LaneId, Outcome, Reason, ScopeChoice, Span, Time};
@@ -42,10 +43,7 @@ impl Host {
     pub(super) fn configure(&mut self) {
         let (now, patch) = (self.model.now, self.dice.patch());
         if let Some(name) = self.dice.maybe(2, &SERVICES).map(str::as_bytes) {
-            self.command(Command::ConfigureService(
-                name,
-                crate::engine::config::ServicePatch { limits: patch, ..Default::default() },
-            ));
+            self.command(Command::ConfigureService(name, ServicePatch { limits: patch, ..Default::default() }));
             self.model.services[number(&SERVICES, Some(name))].configure(now, patch);
         } else {
             let lane = self.dice.0.usize(..self.model.lanes.len());

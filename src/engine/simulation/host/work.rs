@@ -3,7 +3,7 @@
 use super::Host;
 use crate::engine::simulation::draw::SERVICES;
 use crate::engine::simulation::model::{Flight, Phase, number};
-use crate::engine::{Cause, Command, Failure, FlightId, Outcome, Report, Span, Success, Time, Verdict, Work};
+use crate::engine::{Cause, Command, Failure, FlightId, Head, Outcome, Report, Span, Success, Time, Verdict, Work};
 
 /// The checkers search every call at every step, so there must not be too many.
 const MOST_CALLS: usize = 32;
@@ -82,10 +82,7 @@ impl Host {
     fn note_status(&mut self, id: FlightId, status: u16) {
         let retry_after =
             self.dice.maybe(1, &[None, Some(0), Some(50), Some(50), Some(900)]).flatten().map(Span::millis);
-        self.report(
-            id,
-            Report::Head(crate::engine::Head { status, retry_after, is_global: false, allowances: Vec::new() }),
-        );
+        self.report(id, Report::Head(Head { status, retry_after, is_global: false, allowances: Vec::new() }));
         self.report(id, Report::Failing);
         let flight = self.model.flight(id);
         (flight.due, flight.idle_until) = (Time::NEVER, Time::NEVER);
