@@ -82,6 +82,11 @@ impl Line {
         self.front().filter(|_| !self.is_parked)
     }
 
+    /// A weighted line has looked at the cost of its first flight only, and so answers for no other.
+    pub fn admits(&self, ticket: Ticket) -> bool {
+        !self.is_parked && self.weighing.as_ref().is_none_or(|weighing| weighing.ticket == Some(ticket))
+    }
+
     pub fn last(&self) -> Option<Ticket> {
         self.flights.keys().next_back().max(self.lasts.last().map(|(ticket, _)| ticket)).copied()
     }

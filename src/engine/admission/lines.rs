@@ -55,8 +55,10 @@ impl Lines {
         self.roots.is_empty()
     }
 
+    /// A gate may still have the lines of a forgotten budget that had the same index.
     pub fn at(&self, budget: BudgetId) -> impl Iterator<Item = LineId> {
-        self.gates.get(budget.index()).into_iter().flat_map(|gate| gate.lines.iter().copied())
+        let lines = self.gates.get(budget.index()).into_iter().flat_map(|gate| gate.lines.iter().copied());
+        lines.filter(move |id| self.lines[*id].charge.budget == budget)
     }
 
     /// The line, and each that it feeds into.
@@ -247,7 +249,7 @@ impl Lines {
         }
         let starving = (self.path(id).flat_map(|line| self.at(line.charge.budget)))
             .filter(|rival| self.lines[*rival].starves_at() <= now)
-            .filter(|rival| self.lines[*rival].first().is_some() && self.path(*rival).all(|line| !line.is_parked))
+            .filter(|rival| self.lines[*rival].first().is_some_and(|it| self.path(*rival).all(|line| line.admits(it))))
             .min_by_key(|rival| (self.lines[*rival].passed_over_at, self.lines[*rival].first()));
         starving.map_or(Some((flight, id)), |rival| self.head(rival, Line::first, |line| line.firsts.first()))
     }
@@ -273,12 +275,14 @@ impl Lines {
         }
     }
 
-    /// A start with these needs passes over every other lane that could have used it.
+    /// A start with these needs passes over every other lane that waits for the same budgets, unless its own limits
+    /// stop that lane. The wider budgets do not count, since this start may just have taken their last slot.
     pub fn pass_over_others(&mut self, now: Time, needs: &Needs, budgets: &Budgets) {
         for charge in &needs.charges[1..] {
             for id in self.at(charge.budget).collect::<SmallVec<[LineId; 4]>>() {
                 let is_own = self.lines[id].standing.lane == needs.standing.lane;
-                let could_start = !is_own && self.path(id).skip(1).all(|line| line.blocked(now, budgets).is_none());
+                let could_start =
+                    !is_own && self.path(id).last().is_some_and(|root| root.blocked(now, budgets).is_none());
                 let since = &mut self.lines[id].passed_over_at;
                 *since = if is_own { None } else { since.or(could_start.then_some(now)) };
             }
