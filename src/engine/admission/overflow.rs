@@ -26,23 +26,21 @@ impl Overflow<'_> {
     /// makes room in all of them.
     pub fn find_room(&self, depth: usize) -> Result<Displaced, Full> {
         let budget = |depth: usize| &self.budgets[self.needs.charges[depth].budget];
-        let full: SmallVec<[usize; 4]> = (0..depth).filter(|depth| !budget(*depth).has_queue_room()).collect();
-        if let [widest, .., narrowest] = full[..]
-            && let Some(in_all) = self.less_urgent(narrowest)
-        {
-            return Ok(smallvec![(in_all, budget(widest).owner())]);
-        }
+        // Whoever leaves a queue leaves all wider ones too, except that it may be in another lane.
+        let Some(narrowest) = (0..depth).rfind(|depth| !budget(*depth).has_queue_room()) else {
+            return Ok(Displaced::new());
+        };
         let displace = |depth| {
             let (loser, full) = (self.last_yielding(depth).or_else(|| self.less_urgent(depth)), budget(depth).owner());
             loser.map(|loser| (loser, full)).ok_or(full)
         };
-        let mut displaced: Displaced = full.into_iter().map(displace).collect::<Result<_, _>>()?;
-        // Whoever leaves another queue leaves the total's too.
-        if displaced.len() > 1 {
-            displaced.retain(|(_, full)| *full != Owner::Total);
+        if narrowest == 0 || budget(0).has_queue_room() {
+            return Ok(smallvec![displace(narrowest)?]);
         }
-        displaced.dedup_by_key(|(loser, _)| *loser);
-        Ok(displaced)
+        Ok(match self.less_urgent(narrowest) {
+            Some(in_all) => smallvec![(in_all, budget(0).owner())],
+            None => smallvec![displace(0)?, displace(narrowest)?],
+        })
     }
 
     /// In the ticket's own lane.
