@@ -24,6 +24,13 @@ struct Slot {
     lent_as: Option<BudgetId>,
 }
 
+impl Slot {
+    /// The real budget, however often the slot has been lent on.
+    fn source(self, loans: &HashMap<BudgetId, Loan>) -> BudgetId {
+        loans.get(&self.budget).map_or(self.budget, |loan| loan.of)
+    }
+}
+
 struct Loan {
     /// The budget that it stands in for.
     of: BudgetId,
@@ -100,29 +107,29 @@ impl Permits {
         self.held.iter().map(|(_, (holder, _))| *holder)
     }
 
-    /// Gives a slot of a new budget to each permit that has a lane's.
+    /// Gives a slot of a new budget to each permit that has a lane's, its own or borrowed.
     pub fn extend_to(&mut self, budget: BudgetId, budgets: &mut Budgets) {
         for id in self.held.ids() {
             let slots = &mut self.held[id].1;
-            if slots.iter().any(|slot| matches!(budgets[slot.budget].owner(), Owner::Lane(_))) {
+            if slots.iter().any(|slot| matches!(budgets[slot.source(&self.loans)].owner(), Owner::Lane(_))) {
                 slots.push(Slot { budget, lent_as: None });
                 budgets[budget].count_running(1);
             }
         }
     }
 
-    /// Offers the permit's slots, for as long as it is held.
+    /// Offers the permit's slots for as long as it is held, except those that cannot run short.
     pub fn lend(&mut self, permit: &Permit, budgets: &mut Budgets) -> Lender {
         let offer = |slot: &mut Slot| {
-            let of = self.loans.get(&slot.budget).map_or(slot.budget, |borrowed| borrowed.of);
+            let of = Some(slot.source(&self.loans)).filter(|of| budgets[*of].limits().concurrency < usize::MAX)?;
             let loan = *slot.lent_as.get_or_insert_with(|| {
                 let loan = budgets.insert(Budget::new(Owner::Other, Limits { concurrency: 1, ..Limits::NONE }, 0));
                 self.loans.insert(loan, Loan { of, left_behind: None });
                 loan
             });
-            (of, loan)
+            Some((of, loan))
         };
-        Lender(self.held[permit.0].1.iter_mut().map(offer).collect())
+        Lender(self.held[permit.0].1.iter_mut().filter_map(offer).collect())
     }
 
     fn is_on_offer(&self, loan: BudgetId) -> bool {
