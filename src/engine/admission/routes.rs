@@ -65,3 +65,10 @@ impl Routes {
         self.routes.values().all(|route| route.flights == 0)
     }
 }
+
+#[cfg(test)]
+impl super::Admission {
+    pub fn route_count(&self) -> usize {
+        self.routes.routes.len()
+    }
+}

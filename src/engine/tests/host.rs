@@ -113,8 +113,26 @@ impl Host {
         self
     }
 
-    pub fn service(mut self, patch: LimitsPatch) -> Self {
-        self.command(Command::ConfigureService(b"api", ServicePatch { limits: patch, ..Default::default() }));
+    pub fn service(self, limits: LimitsPatch) -> Self {
+        self.api(ServicePatch { limits, ..ServicePatch::default() })
+    }
+
+    pub fn routes(self, limits: LimitsPatch) -> Self {
+        self.api(ServicePatch { default_route: Some(limits), ..ServicePatch::default() })
+    }
+
+    pub fn quota(self, name: &str, limit: u64, per_millis: u64) -> Self {
+        let quotas = vec![(name.into(), QuotaLimit { limit, per: Span::millis(per_millis) })];
+        self.api(ServicePatch { quotas, ..ServicePatch::default() })
+    }
+
+    pub fn api(mut self, patch: ServicePatch) -> Self {
+        self.command(Command::ConfigureService(b"api", patch));
+        self
+    }
+
+    pub fn total(mut self, patch: LimitsPatch) -> Self {
+        self.command(Command::ConfigureTotal(patch));
         self
     }
 
@@ -176,6 +194,12 @@ impl Host {
 
     pub fn attempts(&self, handle: Handle) -> usize {
         self.starts.iter().filter(|start| **start == handle).count()
+    }
+
+    /// Makes a call, and says whether it starts at once.
+    pub fn starts_now(&mut self, submission: Submission) -> bool {
+        let handle = self.call(submission);
+        self.attempts(handle) > 0
     }
 
     pub fn succeed(&mut self, handle: Handle, value: u32) {

@@ -1,8 +1,10 @@
 //! Exact tests of the engine's promises, a file to each topic.
 
 mod accounts;
+mod breaker;
 mod caching;
 mod config;
+mod counts;
 mod failures;
 mod host;
 mod lanes;
@@ -12,13 +14,19 @@ mod nesting;
 mod observations;
 mod overflow;
 mod patience;
+mod quotas;
+mod replies;
+mod routes;
 mod sharing;
 mod submissions;
+mod throttles;
+mod total;
 
 pub(super) use self::host::failure;
 use self::host::*;
+use self::replies::*;
 pub(super) use self::submissions::run;
 use self::submissions::*;
 use super::Priority::{Ahead, Background, Visible};
-use super::config::{Config, Limits, LimitsPatch, Rules, ServiceConfig, ServicePatch};
+use super::config::{BreakerConfig, Config, Limits, LimitsPatch, QuotaLimit, Rules, ServiceConfig, ServicePatch};
 use super::*;

@@ -52,6 +52,23 @@ impl<'a> Submission<'a> {
         Self { service: Some(service.as_bytes()), ..self }
     }
 
+    pub fn route(self, name: &'a str) -> Self {
+        Self { route: Some(name.as_bytes()), ..self }
+    }
+
+    pub fn cost(mut self, quota: &str, cost: u64) -> Self {
+        self.costs.push((quota.into(), cost));
+        self
+    }
+
+    pub fn path(self, path: u32) -> Self {
+        Self { address: Address { path, ..self.address }, ..self }
+    }
+
+    pub fn classified(self) -> Self {
+        Self { is_classified: true, ..self }
+    }
+
     pub fn operation(self) -> Self {
         Self { work: Work::Operation, ..self }
     }
