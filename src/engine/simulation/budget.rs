@@ -1,4 +1,4 @@
-//! The model's account of one lane or service.
+//! The model's account of one lane, service or route, or of the total.
 
 use crate::engine::config::{Limits, LimitsPatch};
 use crate::engine::{Span, Time};
@@ -41,8 +41,15 @@ impl Budget {
     }
 
     pub fn configure(&mut self, now: Time, patch: LimitsPatch) {
-        (self.units, self.counted_at) = (self.units(now), now);
-        self.limits.patch(patch);
+        let mut limits = self.limits;
+        limits.patch(patch);
+        self.set_limits(now, limits);
+    }
+
+    pub fn set_limits(&mut self, now: Time, limits: Limits) {
+        (self.units, self.counted_at, self.limits) = (self.units(now), now, limits);
+        // Two changes at one moment must not bring back the tokens that the first cut off.
+        self.units = self.units(now);
     }
 
     pub fn pause(&mut self, now: Time, duration: Span) {

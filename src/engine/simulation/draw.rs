@@ -1,12 +1,16 @@
 //! What a seed decides. Names are few and limits small, so that calls meet each other and every bound is reached.
 
-use crate::engine::config::{Bounds, Config, Limits, LimitsPatch, ServiceConfig};
+use crate::engine::config::{
+    Bounds, BreakerConfig, Config, Limits, LimitsPatch, QuotaLimit, ServiceConfig, ServicePatch,
+};
+use crate::engine::{Address, Allowance, Head, Submission, Verdict, Work};
 use crate::engine::{Batch, Cause, FlightId, Generation, LaneId, Method, Priority, ScopeChoice, Sharing, Span};
-use crate::engine::{Submission, Verdict, Work};
 
 pub const SERVICES: [&str; 3] = ["declared", "second", "third"];
 pub const SCOPES: [&str; 3] = ["ann", "bob", "public"];
 pub const KEYS: [&str; 4] = ["a;", "a;1;", "a;2;", "b;"];
+const ROUTES: [&str; 2] = ["chat", "files"];
+const QUOTAS: [&str; 2] = ["requests", "tokens"];
 
 pub struct Dice(pub fastrand::Rng);
 
@@ -51,6 +55,34 @@ impl Dice {
         limits
     }
 
+    /// A quota's span never grows, since what was spent before the old span began is forgotten.
+    pub fn service_patch(&mut self, old: &ServiceConfig) -> ServicePatch {
+        let mut patch = ServicePatch { limits: self.patch(), ..ServicePatch::default() };
+        patch.routes.extend(self.maybe(2, &ROUTES).map(|name| (name.into(), self.patch())));
+        patch.default_route = self.one_in(3).then(|| self.patch());
+        for name in QUOTAS {
+            let longest = old.quotas.get(name).map_or(Span::FOREVER, |quota| quota.per);
+            let (limit, per) =
+                (self.pick(&[3, 10, 12, 25, 60]), self.millis(&[200, 1_500, 5_000, 20_000]).min(longest));
+            patch.quotas.extend(self.one_in(3).then(|| (name.into(), QuotaLimit { limit, per })));
+        }
+        patch
+    }
+
+    fn service(&mut self, usual: Limits) -> ServiceConfig {
+        let breaker = BreakerConfig { failures: self.pick(&[1, 2, 3]), open_for: self.millis(&[50, 1_000]) };
+        let mut service = ServiceConfig {
+            reserve: self.pick(&[0, 1, 1, 2, 9]),
+            default_pause: self.millis(&[0, 400, 5_000]),
+            breaker: self.one_in(3).then_some(breaker),
+            ..ServiceConfig::none()
+        };
+        for _ in 0..self.pick(&[0, 1, 2, 3]) {
+            service.patch(&self.service_patch(&service));
+        }
+        ServiceConfig { limits: self.limits(usual), ..service }
+    }
+
     pub fn config(&mut self) -> Config {
         let mut config = Config::default();
         let added = config.lane_mut("added");
@@ -59,14 +91,10 @@ impl Dice {
         for lane in &mut config.lanes {
             lane.limits = self.limits(lane.limits);
         }
-        let usual = config.default_service.limits;
-        let mut service = || ServiceConfig {
-            limits: self.limits(usual),
-            reserve: self.pick(&[0, 1, 1, 2, 9]),
-            ..ServiceConfig::none()
-        };
-        config.default_service = service();
-        config.services.push((SERVICES[0].into(), service()));
+        config.total = self.one_in(3).then(|| self.limits(Limits::NONE));
+        let (usual, learns) = (config.default_service.limits, self.one_in(3));
+        config.default_service = ServiceConfig { learns: learns && self.one_in(2), ..self.service(usual) };
+        config.services.push((SERVICES[0].into(), ServiceConfig { learns, ..self.service(usual) }));
         config.cache = Bounds { max_entries: self.pick(&[0, 3, 100, 100]), max_bytes: self.pick(&[300, 100_000]) };
         config.max_pause = self.millis(&[100, 3_000, 60_000]);
         config
@@ -82,9 +110,9 @@ impl Dice {
         let named = self.maybe(6, &SCOPES).map(|name| ScopeChoice::Named(name.as_bytes()));
         let tied = self.maybe(10, logins).map(ScopeChoice::Account);
         let submission = Submission {
-            route: None,
-            costs: Vec::new(),
-            address: Default::default(),
+            route: self.maybe(2, &ROUTES).map(str::as_bytes),
+            costs: QUOTAS.iter().filter_map(|name| Some(((*name).into(), self.maybe(3, &[0, 2, 3, 9, 12])?))).collect(),
+            address: Address { credentials: self.pick(&[0, 0, 0, 1]), path: self.pick(&[0, 0, 1, 2, 3]) },
             work,
             lane,
             service: has_service.then(|| SERVICES[self.pick(&[0, 0, 0, 0, 1, 2])].as_bytes()),
@@ -135,14 +163,35 @@ impl Dice {
     }
 
     pub fn cause(&mut self) -> Cause {
-        let status = Cause::Status { status: self.pick(&[401, 401, 401, 404, 429, 500, 503]), retry_after: None };
+        let status = self.pick(&[401, 401, 401, 401, 403, 403, 404, 429, 429, 429, 500, 502, 503, 529]);
+        let status = Cause::Status { status, retry_after: self.retry_after() };
         self.pick(&[status, status, status, Cause::Network, Cause::Network, Cause::Aborted, Cause::Other])
+    }
+
+    fn retry_after(&mut self) -> Option<Span> {
+        self.maybe(2, &[0, 50, 50, 900, 4_000]).map(Span::millis)
+    }
+
+    /// Its counts come from no real server, so they also contradict each other.
+    pub fn head(&mut self, status: u16) -> Head {
+        let names = self.pick(&[&QUOTAS[..0], &QUOTAS[..1], &QUOTAS[..1], &QUOTAS[1..], &QUOTAS]);
+        let allowances = names.iter().map(|name| Allowance {
+            name: (*name).into(),
+            limit: self.pick(&[None, Some(20), Some(20), Some(20), Some(20)]),
+            remaining: self.pick(&[0, 0, 1, 2, 7, 19]),
+            reset_in: self.pick(&[None, Some(0), Some(300), Some(2_000), Some(3_600_000)]).map(Span::millis),
+            window: self.maybe(3, &[Span::millis(2_000)]),
+            refills: self.one_in(4),
+            is_rounded: self.one_in(2),
+        });
+        let allowances = allowances.collect();
+        Head { status, retry_after: self.retry_after(), is_global: self.one_in(4), allowances }
     }
 
     pub fn verdict(&mut self) -> Verdict {
         Verdict {
-            delay: None,
-            pauses_route: None,
+            delay: self.maybe(3, &[Span::millis(1), Span::millis(700)]),
+            pauses_route: self.maybe(3, &[true, false]),
             pause: self.maybe(4, &[Span::ZERO, Span::millis(50), Span::millis(4_000)]),
             retryable: self.maybe(3, &[true, false]),
             remember: self.maybe(3, &[true, false]),

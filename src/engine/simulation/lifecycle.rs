@@ -1,7 +1,7 @@
 //! Checks each action against the life of its call, flight or value: each ends once, and for a reason.
 
 use super::model::{Model, Phase};
-use super::schedule::Line;
+use super::schedule::Waiter;
 use crate::engine::report::{Conclusion, Event, Observation};
 use crate::engine::{Action, CallId, FlightId, Priority, Reason, Source, Span, Start, Time, Work};
 
@@ -49,7 +49,7 @@ impl Model {
                 if source == Source::Stale {
                     self.check_kept(value, flight.identity, call.stale_limit);
                     if flight.phase != Phase::Settled && flight.work != Work::Member {
-                        assert!(self.now < self.services[flight.service].paused_until, "stale with no pause");
+                        assert!(self.is_held_up(&flight.demand), "stale with no pause");
                         let id = call.flight;
                         self.flight(id).pin.get_or_insert(Priority::Background);
                     }
@@ -64,12 +64,12 @@ impl Model {
                 let flight = &self.flights[&call.flight];
                 assert_eq!(sent, flight.sends > 0);
                 let is_deserved = match reason {
-                    Reason::TooDear(_) | Reason::ServiceDown => false,
+                    Reason::ServiceDown => self.is_cut_off(&flight.demand) && flight.phase != Phase::Running,
                     Reason::Error(_) => flight.phase == Phase::Settled || flight.phase == Phase::Loaded,
                     Reason::RefreshOverdue => self.account.overdue_at == Some(self.now),
                     Reason::QueueFull(_) => flight.phase == Phase::Settled && flight.attempts == 0,
                     Reason::StaleAccount | Reason::Closed => !self.is_current(flight.owner),
-                    Reason::Cycle | Reason::AlreadyAborted | Reason::KeyedMutation(_) => false,
+                    Reason::Cycle | Reason::AlreadyAborted | Reason::KeyedMutation(_) | Reason::TooDear(_) => false,
                 };
                 assert!(is_deserved || call.must_leave, "rejected {call:?} of {flight:?} as {reason:?}");
                 self.call_settled(id);
@@ -111,6 +111,7 @@ impl Model {
         (flight.phase, flight.due, flight.is_busy) = (Phase::Running, now + flight.policy.timeout, true);
         (flight.attempts, flight.sends) = (flight.attempts + 1, flight.sends + 1);
         (flight.token, flight.offer) = (token, offer);
+        (flight.failing_with, flight.is_told_to_give_up) = (None, false);
     }
 
     fn observed(&mut self, id: FlightId, observation: &Observation) {
@@ -118,8 +119,7 @@ impl Model {
         match observation.event {
             Event::Queued { .. } => {
                 self.move_to(id, lane);
-                let line = Line::new(lane.unwrap(), self.flights[&id].service);
-                assert!(!self.admits_newcomer(line), "a flight that could start was queued");
+                self.check_must_queue(id);
                 self.flight(id).phase = Phase::Queued;
             }
             Event::Started { attempt: 1, .. } => self.move_to(id, lane),
@@ -131,8 +131,19 @@ impl Model {
         }
     }
 
+    fn check_must_queue(&self, id: FlightId) {
+        let flight = &self.flights[&id];
+        let could_start = match flight.phase {
+            Phase::New => flight.starts_at_once,
+            // It is being promoted. At a quota, the place that it leaves may still hold it back for a moment.
+            _ if !self.ledger.services[flight.demand.service].quotas.is_empty() => None,
+            _ => self.admits_newcomer(&Waiter::newcomer(flight.demand.lane, &flight.needs, flight.priority)),
+        };
+        assert_ne!(could_start, Some(true), "a flight that could start was queued");
+    }
+
     fn move_to(&mut self, id: FlightId, lane: Option<usize>) {
-        let from = std::mem::replace(&mut self.flight(id).lane, lane);
+        let from = std::mem::replace(&mut self.flight(id).demand.lane, lane);
         assert!(from == lane || self.lanes_above(from.unwrap()).any(|above| Some(above) == lane), "a wrong promotion");
     }
 
@@ -141,6 +152,8 @@ impl Model {
         flight.retries_spent += u32::from(!flight.has_gained_ground);
         let is_asked_for = flight.retries_spent <= flight.policy.retries && flight.policy.retries > 0;
         assert!(is_asked_for && !flight.is_committed, "an attempt that was not asked for");
+        assert!(!flight.is_told_to_give_up, "a retry although the server wants more than the longest pause");
+        assert!(flight.asked_delay.is_none_or(|asked| asked == delay), "a verdict's delay was not kept");
         flight.backoff_until = now + delay;
         if flight.is_busy {
             (flight.phase, flight.fails_at) = (Phase::Overrunning, now + flight.policy.timeout);
@@ -167,11 +180,11 @@ impl Model {
     }
 
     fn flight_settled(&mut self, id: FlightId, outcome: Conclusion) {
-        self.throttle(id);
+        self.see_end(id);
         let flight = &self.flights[&id];
         assert_ne!(flight.phase, Phase::Settled, "a flight settled twice");
         if let Conclusion::Displaced = outcome {
-            let is_write = self.config.lanes[flight.lane.unwrap()].mutations;
+            let is_write = flight.demand.lane.is_some_and(|lane| self.config.lanes[lane].mutations);
             assert!(flight.phase == Phase::Queued && !is_write, "displaced {flight:?}");
         }
         let flight = self.flight(id);
@@ -218,11 +231,16 @@ impl Model {
     /// Between inputs, nothing is left half done.
     pub fn check_at_rest(&self) {
         assert!(self.calls.values().all(|call| !call.must_leave), "a call outlived its abort");
+        for flight in self.calls.values().map(|call| &self.flights[&call.flight]) {
+            let is_open = self.ledger.services[flight.demand.service].breaker.is_open(self.now);
+            let is_queued = flight.demand.lane.is_some() && matches!(flight.phase, Phase::Queued | Phase::Returning);
+            assert!(!(is_open && is_queued), "a call waits for {flight:?} at a service that is down");
+        }
         for flight in self.flights.values() {
             let is_sound = match flight.phase {
                 Phase::New => false,
                 Phase::Running | Phase::Overrunning | Phase::Settled => flight.is_busy,
-                Phase::Returning => flight.lane.is_some(),
+                Phase::Returning => !flight.needs.is_empty(),
                 Phase::AwaitingRefresh => self.account.refresh.is_some(),
                 _ => true,
             };

@@ -2,8 +2,9 @@
 //!
 //! One seed [`draw`]s the limits, the work and the faults, and the [`host`] feeds them to the engine. A [`model`]
 //! sees only those inputs and the engine's actions, and works out by brute force what ought to happen: to each
-//! call and flight in [`lifecycle`], at each start in [`schedule`], and to each value in [`provenance`]. Then the
-//! faults stop, and everything must drain. The same seed then runs the simulation of [`nesting`].
+//! call and flight in [`lifecycle`], at each start in [`schedule`], after each reply in [`replies`], in the
+//! [`queues`], and to each value in [`provenance`]. Then the faults stop, and everything must drain. The same seed then
+//! runs the simulation of [`nesting`].
 //!
 //! `cargo test` runs a fixed set of seeds. To run longer, from any first seed:
 //!
@@ -12,14 +13,20 @@
 //!     cargo test --release long_simulation -- --ignored --nocapture
 //! ```
 
+mod breaker;
 mod budget;
 mod draw;
 mod host;
 mod lifecycle;
+mod limits;
 mod model;
 mod nesting;
 mod provenance;
+mod queues;
+mod quota;
+mod replies;
 mod schedule;
+mod waiting;
 
 use self::host::Host;
 

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::budget::Budget;
-use super::draw::{SCOPES, SERVICES};
+use super::draw::SCOPES;
+use super::limits::{Demand, Ledger, Needs};
+use super::replies::Throttle;
 use super::schedule::Line;
-use crate::engine::config::{Config, Limits};
+use crate::engine::config::Config;
 use crate::engine::flights::Policy;
 use crate::engine::{CallId, FlightId, Generation, Priority, Span, Time, ValueId, Work};
 
@@ -60,8 +61,10 @@ pub struct Flight {
     /// The latest moment at which time alone must move it on.
     pub due: Time,
 
-    pub lane: Option<usize>,
-    pub service: usize,
+    pub demand: Demand,
+    pub needs: Needs,
+    /// Whether it should skip the queue, if the model can tell.
+    pub starts_at_once: Option<bool>,
     pub promotion: Option<usize>,
     pub priority: Priority,
     /// The priority at which it is wanted even with no waiter.
@@ -81,7 +84,14 @@ pub struct Flight {
     pub was_refused: bool,
     pub has_gained_ground: bool,
     pub backoff_until: Time,
-    pub throttle: Option<Span>,
+    pub asked_delay: Option<Span>,
+    /// The status of a reply whose body is still on its way.
+    pub failing_with: Option<u16>,
+    pub throttle: Option<Throttle>,
+    /// The server has asked for more than the longest pause.
+    pub is_told_to_give_up: bool,
+    /// How many counts are in a throttle that its hook has yet to see.
+    pub unjudged_counts: Option<usize>,
     /// The credentials that its last attempt carried.
     pub token: Option<u32>,
     /// The account's, when its last attempt began.
@@ -133,8 +143,9 @@ pub struct Model {
     pub calls: BTreeMap<CallId, Call>,
     pub flights: BTreeMap<FlightId, Flight>,
     pub values: HashMap<ValueId, Value>,
-    pub lanes: Vec<Budget>,
-    pub services: Vec<Budget>,
+    pub ledger: Ledger,
+    /// Whether any service learns.
+    pub has_learning: bool,
     pub passed_over: BTreeMap<Line, Time>,
     pub account: Account,
     pub generations: [u32; SCOPES.len() + 1],
@@ -144,15 +155,14 @@ pub struct Model {
 
 impl Model {
     pub fn new(config: Config) -> Self {
-        let declared = |name| config.services.iter().find(|service| service.0 == name).map(|service| service.1.clone());
-        let named = SERVICES.map(|name| declared(name).unwrap_or(config.new_service()).limits);
+        let ledger = Ledger::new(&config);
         Self {
             now: Time::ZERO,
             calls: BTreeMap::new(),
             flights: BTreeMap::new(),
             values: HashMap::new(),
-            lanes: config.lanes.iter().map(|lane| Budget::new(lane.limits)).collect(),
-            services: [Limits::NONE].into_iter().chain(named).map(Budget::new).collect(),
+            has_learning: ledger.services.iter().any(|service| service.config.learns),
+            ledger,
             passed_over: BTreeMap::new(),
             account: Account::default(),
             generations: Default::default(),
@@ -191,8 +201,9 @@ impl Model {
             is_in_refresh: false,
             phase: Phase::New,
             due: Time::NEVER,
-            lane: None,
-            service: 0,
+            demand: Demand::default(),
+            needs: Needs::new(),
+            starts_at_once: None,
             promotion: None,
             priority: Priority::Visible,
             pin: None,
@@ -207,7 +218,11 @@ impl Model {
             was_refused: false,
             has_gained_ground: false,
             backoff_until: Time::ZERO,
+            asked_delay: None,
+            failing_with: None,
             throttle: None,
+            is_told_to_give_up: false,
+            unjudged_counts: None,
             token: None,
             token_at_start: None,
             retries_spent: 0,

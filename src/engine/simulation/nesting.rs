@@ -1,17 +1,19 @@
 //! A second, smaller simulation: operations that each wait for calls of their own, in lanes that they fill.
 //!
-//! A call is never in an earlier lane than its operation, since a cycle across lanes is not covered. Then, whatever is
-//! joined, aborted, paused or never ends, all must finish and no limit may be passed.
+//! A call is never in an earlier lane than its operation, since a cycle across lanes is not covered. For the same reason
+//! each lane has its own route, and an operation that has only a route calls only others like it. Then, whatever is
+//! joined, aborted, paused, configured or never ends, all must finish and no limit may be passed.
 
 use std::collections::BTreeMap;
 
 use super::budget::Budget;
 use super::draw::Dice;
-use crate::engine::config::{Config, Limits};
+use crate::engine::config::{Config, Limits, LimitsPatch, QuotaLimit, ServicePatch};
 use crate::engine::tests::{failure, run};
 use crate::engine::*;
 
 const LANES: [LaneId; 3] = [LaneId(0), LaneId(2), LaneId(4)];
+const ROUTES: [&str; 3] = ["first", "second", "third"];
 const KEYS: [[&str; 2]; 4] = [["0a", "0b"], ["1a", "1b"], ["2a", "2b"], ["3a", "3b"]];
 const MOST_ROUNDS: usize = 20_000;
 
@@ -19,7 +21,8 @@ const MOST_ROUNDS: usize = 20_000;
 struct Job {
     work: Work,
     lane: Option<LaneId>,
-    /// The first of [`LANES`] that its calls may use.
+    has_route: bool,
+    /// The first of [`LANES`] and [`ROUTES`] that its calls may use.
     floor: usize,
     depth: usize,
     is_running: bool,
@@ -34,7 +37,8 @@ struct Scene {
     /// Each with the flight that waits for it.
     calls: BTreeMap<CallId, Option<FlightId>>,
     stopped: Vec<FlightId>,
-    limits: Vec<Limits>,
+    /// As it was at first. A limit that is set later may be passed by what is running already.
+    config: Config,
     service: Budget,
     values: u32,
 }
@@ -42,19 +46,24 @@ struct Scene {
 pub fn simulate(seed: u64) {
     let (mut dice, mut config) = (Dice(fastrand::Rng::with_seed(seed)), Config::default());
     for limits in config.lanes.iter_mut().map(|lane| &mut lane.limits).chain([&mut config.default_service.limits]) {
-        (limits.concurrency, limits.max_queued) = (dice.pick(&[1, 1, 2, 3]), dice.pick(&[4, usize::MAX]));
+        (limits.concurrency, limits.max_queued) =
+            (dice.pick(&[1, 1, 1, 2, 3, usize::MAX]), dice.pick(&[4, usize::MAX]));
     }
+    config.total = dice.maybe(2, &[1, 2, 3]).map(|concurrency| Limits { concurrency, ..Limits::NONE });
+    config.default_service.default_route.concurrency = dice.pick(&[1, 1, 2, usize::MAX]);
+    let quota = dice.maybe(2, &[QuotaLimit { limit: 10, per: Span::millis(300) }]);
+    config.default_service.quotas.extend(quota.map(|limit| ("tokens".into(), limit)));
     let (jobs, calls, stopped) = Default::default();
-    let (limits, service) =
-        (config.lanes.iter().map(|lane| lane.limits).collect(), Budget::new(config.default_service.limits));
+    let service = Budget::new(config.default_service.limits);
     let engine = Engine::new(&config, seed).unwrap();
-    let mut scene = Scene { engine, dice, now: Time::ZERO, jobs, calls, stopped, limits, service, values: 0 };
+    let mut scene = Scene { engine, dice, now: Time::ZERO, jobs, calls, stopped, config, service, values: 0 };
 
     for _ in 0..300 {
         match scene.dice.0.u32(..20) {
             0..3 if scene.calls.len() < 40 => scene.call(None),
             3 => scene.disturb(),
             4 => scene.wait(scene.now + Span::millis(100)),
+            5 if scene.dice.one_in(4) => scene.allow_one_slot(),
             _ => _ = scene.work(),
         }
     }
@@ -76,13 +85,18 @@ impl Scene {
         let (depth, floor) = from.map_or((0, 0), |from| (self.jobs[&from].depth + 1, self.jobs[&from].floor));
         let floor = self.dice.pick(&[floor, floor, (floor + 1).min(LANES.len() - 1)]);
         let is_leaf = depth == KEYS.len() - 1 || self.dice.one_in(3);
-        let work = if is_leaf { Work::Request } else { Work::Operation };
-        let lane = (is_leaf || !self.dice.one_in(4)).then_some(LANES[floor]);
-        // Keys differ by depth and floor, so that no join closes a circle.
-        let (key, form) = (self.dice.pick(&KEYS[depth]).as_bytes(), floor as u8 * 2 + u8::from(is_leaf));
+        let is_route_only = from.is_some_and(|from| self.jobs[&from].lane.is_none() && self.jobs[&from].has_route);
+        let work = if is_leaf && !is_route_only { Work::Request } else { Work::Operation };
+        let lane = (!is_route_only && (is_leaf || !self.dice.one_in(4))).then_some(LANES[floor]);
+        let has_route = is_route_only || self.dice.one_in(2);
+        // Keys differ by depth, floor and kind, so that no join closes a circle.
+        let form = floor as u8 * 4 + u8::from(is_leaf) * 2 + u8::from(has_route);
+        let key = self.dice.pick(&KEYS[depth]).as_bytes();
         let submission = Submission {
             work,
             lane,
+            route: has_route.then_some(ROUTES[floor].as_bytes()),
+            costs: vec![("tokens".into(), self.dice.pick(&[0, 1, 1, 7]))],
             outer: from.filter(|_| self.dice.one_in(2)),
             encloser: from,
             priority: self.dice.maybe(2, &Priority::ALL),
@@ -93,7 +107,7 @@ impl Scene {
         };
         let outcome = self.engine.submit(self.now, submission);
         if let Outcome::Leading { flight, .. } = outcome {
-            self.jobs.insert(flight, Job { work, lane, floor, depth, is_running: false, calls_to_make: 0 });
+            self.jobs.insert(flight, Job { work, lane, has_route, floor, depth, is_running: false, calls_to_make: 0 });
         }
         if let Outcome::Leading { call, .. } | Outcome::Joined { call, .. } = outcome {
             self.calls.insert(call, from);
@@ -137,6 +151,19 @@ impl Scene {
         self.carry_out();
     }
 
+    /// The limit may be new, so that running operations had no such slot to lend.
+    fn allow_one_slot(&mut self) {
+        let patch = LimitsPatch { concurrency: Some(1), ..LimitsPatch::default() };
+        let command = match self.dice.0.u32(..4) {
+            0 => Command::ConfigureLane(self.dice.pick(&LANES), patch),
+            1 => Command::ConfigureTotal(patch),
+            2 => Command::ConfigureService(b"api", ServicePatch { limits: patch, ..Default::default() }),
+            _ => Command::ConfigureService(b"api", ServicePatch { default_route: Some(patch), ..Default::default() }),
+        };
+        self.engine.command(self.now, command);
+        self.carry_out();
+    }
+
     fn wait(&mut self, until: Time) {
         self.now = until;
         self.engine.tick(until, until);
@@ -149,7 +176,7 @@ impl Scene {
             match action {
                 Action::Start(Start { flight, .. }) => {
                     let job = self.jobs.get_mut(&flight).unwrap();
-                    let most_calls = if job.work == Work::Operation { 3 } else { 0 };
+                    let most_calls = if job.work == Work::Operation && job.depth < KEYS.len() - 1 { 3 } else { 0 };
                     (job.is_running, job.calls_to_make) = (true, self.dice.0.u32(..=most_calls));
                     if job.lane.is_some() {
                         assert!(self.service.admits(self.now, false, 0), "a start had no token");
@@ -167,9 +194,14 @@ impl Scene {
         }
         let requests = || self.jobs.values().filter(|job| job.is_running && job.work == Work::Request);
         assert!(requests().count() <= self.service.limits.concurrency, "a service's slot serves two requests");
-        for lane in LANES {
+        let total = self.config.total.unwrap_or(Limits::NONE);
+        assert!(requests().count() <= total.concurrency, "a slot of the total serves two requests");
+        for (floor, lane) in LANES.into_iter().enumerate() {
+            let on_route = requests().filter(|job| job.has_route && job.floor == floor).count();
+            let route = self.config.default_service.default_route;
+            assert!(on_route <= route.concurrency, "a route's slot serves two requests");
             let in_lane = requests().filter(|job| job.lane == Some(lane)).count();
-            assert!(in_lane <= self.limits[lane.index()].concurrency, "a lane's slot serves two requests");
+            assert!(in_lane <= self.config.lanes[lane.index()].limits.concurrency, "a lane's slot serves two requests");
         }
     }
 }

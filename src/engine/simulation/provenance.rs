@@ -1,11 +1,12 @@
 //! Checks where each answer came from: the right key and generation, young enough, and not invalidated since.
 
 use super::draw::{SCOPES, SERVICES};
+use super::limits::{Demand, Limit, Route};
 use super::model::{Account, Identity, Model, Owner, Phase, Value, number};
-use super::schedule::Line;
+use super::schedule::Waiter;
 use crate::engine::flights::Policy;
 use crate::engine::{
-    FlightId, Method, Outcome, Priority, Reason, ScopeChoice, Sharing, Source, Span, Submission, Time, ValueId,
+    FlightId, Method, Outcome, Priority, Reason, ScopeChoice, Sharing, Source, Span, Submission, Time, ValueId, Work,
 };
 
 impl Model {
@@ -66,13 +67,28 @@ impl Model {
             || self.calls.values().any(|call| call.outer == Some(outer) && self.waits_for(call.flight, inner))
     }
 
+    fn demand_of(&mut self, submission: &Submission<'static>, scope: usize) -> Demand {
+        let (lane, service) = (submission.lane.map(|lane| lane.0 as usize), number(&SERVICES, submission.service));
+        let may_have_route = service != 0 && (lane.is_some() || submission.work == Work::Operation);
+        let route = submission.route.filter(|_| may_have_route).map(|name| Route { service, scope, name });
+        route.into_iter().for_each(|route| self.ledger.meet_route(route));
+        Demand { lane, service, route, costs: submission.costs.clone() }
+    }
+
     /// Checks what became of a new call, and takes note of it.
     pub fn submitted(&mut self, submission: &Submission<'static>, outcome: Outcome) {
         let Some(owner) = self.owner_of(submission) else {
             return assert_eq!(outcome, Outcome::Refused(Reason::StaleAccount));
         };
         let Submission { work, outer, .. } = *submission;
-        let (lane, service) = (submission.lane.map(|lane| lane.0 as usize), number(&SERVICES, submission.service));
+        let demand = self.demand_of(submission, owner.scope);
+        let (Demand { lane, service, .. }, needs) = (demand.clone(), self.ledger.needs(&demand));
+        assert_eq!(matches!(outcome, Outcome::Refused(Reason::TooDear(_))), self.ledger.is_too_dear(&demand));
+        let priority = match outcome {
+            Outcome::Answered { .. } => Priority::Background,
+            _ => submission.priority.or(outer.map(|outer| self.flights[&outer].priority)).unwrap_or(Priority::Visible),
+        };
+        let newcomer = Waiter::newcomer(lane, &needs, priority);
         let is_in_refresh = outer.is_some_and(|outer| self.flights[&outer].is_in_refresh);
         let top_lane = lane.map(|lane| self.lanes_above(lane).last().unwrap_or(lane));
         let identity = (submission.sharing.as_ref()).map(|sharing| Identity {
@@ -93,8 +109,8 @@ impl Model {
             Outcome::Answered { value, source, renewal } => {
                 let grace =
                     if source == Source::Stale { stale_while_revalidate.max(stale_if_error) } else { Span::ZERO };
-                let is_paused = self.now < self.services[service].paused_until && stale_if_error > Span::ZERO;
-                self.check_kept(value, identity.filter(|_| !is_fresh || is_paused), ttl + grace);
+                let is_held_up = self.is_held_up(&demand) && stale_if_error > Span::ZERO;
+                self.check_kept(value, identity.filter(|_| !is_fresh || is_held_up), ttl + grace);
                 if let Some(flight) = open.filter(|_| source == Source::Stale) {
                     assert_eq!(renewal, None, "a second renewal of one entry");
                     self.flight(flight).pin.get_or_insert(Priority::Background);
@@ -104,7 +120,13 @@ impl Model {
             Outcome::Refused(reason) => {
                 match reason {
                     Reason::Error(error) => self.check_kept(error, identity.filter(|_| !is_fresh), Span::FOREVER),
-                    Reason::QueueFull(full) => self.check_refusal(Line::new(lane.unwrap(), service), full),
+                    Reason::QueueFull(full) => self.check_refusal(&newcomer, full),
+                    Reason::ServiceDown => {
+                        let is_tried = lane.is_some() && !self.ledger.services[service].breaker.is_closed();
+                        let has_probe_queued = is_tried && self.queued(Limit::Service(service)) > 0;
+                        assert!(self.is_cut_off(&demand) || has_probe_queued, "refused by a service that may be up");
+                    }
+                    Reason::TooDear(_) => {}
                     _ => assert!(reason == Reason::Cycle && is_cycle, "refused as {reason:?}"),
                 }
                 None
@@ -116,19 +138,20 @@ impl Model {
             }
             Outcome::Leading { flight, .. } => {
                 assert_eq!(joinable, None, "a call did not join");
+                assert!(!self.is_cut_off(&demand), "a call was taken for a service that is down");
                 Some(flight)
             }
         };
 
         if let Some(id) = new_flight {
             open.into_iter().for_each(|overtaken| self.flight(overtaken).is_joinable = false);
-            let now = self.now;
+            let (now, starts_at_once) = (self.now, self.admits_newcomer(&newcomer));
             let flight = self.add_flight(id, owner, work);
             let Submission { is_classified, takes_credentials, .. } = *submission;
             let (retries, timeout) = submission.retries.zip(submission.timeout).unwrap();
             let may_revalidate = submission.method == Method::Revalidating;
             flight.policy = Policy { retries, timeout, is_classified, takes_credentials, may_revalidate };
-            (flight.lane, flight.service) = (lane, service);
+            (flight.demand, flight.needs, flight.starts_at_once) = (demand, needs, starts_at_once);
             (flight.identity, flight.is_joinable, flight.is_in_refresh) = (identity, identity.is_some(), is_in_refresh);
             flight.pin = matches!(outcome, Outcome::Answered { .. }).then_some(Priority::Background);
             if let Some(batch) = submission.batch {
@@ -148,7 +171,7 @@ impl Model {
     /// The engine announces the move of a flight that has not started, but not of one that has.
     fn promote_started(&mut self, id: FlightId, to: Option<usize>) {
         let flight = &self.flights[&id];
-        let from = flight.promotion.or(flight.lane).filter(|_| flight.attempts > 0);
+        let from = flight.promotion.or(flight.demand.lane).filter(|_| flight.attempts > 0);
         if from.is_some_and(|from| self.lanes_above(from).any(|lane| Some(lane) == to)) {
             self.flight(id).promotion = to;
             if self.flights[&id].phase == Phase::Returning {

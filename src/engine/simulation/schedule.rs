@@ -1,71 +1,178 @@
 //! Checks every start against the limits and against a plain search for who is next, and that none is overdue.
+//!
+//! The model does not work out what a service learns. Where one does learn, starts must still keep to all other limits,
+//! and the other services must still not wait in vain, but the order of starts goes unchecked.
 
-use super::budget::Budget;
-use super::draw::SERVICES;
+use super::limits::{Limit, Needs};
 use super::model::{Flight, Model, Phase};
-use crate::engine::report::Stats;
-use crate::engine::{FlightId, Full, Id, Priority, Span, Time};
+use crate::engine::{FlightId, Priority, Span, Time};
 
 const STARVATION: Span = Span::millis(2_000);
+/// Of flights that have only a route.
+const RANK_WITHOUT_LANE: i64 = 5;
 
-/// The flights that wait for the same things.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// The flights of one lane that wait for the same limits, up to the last of these.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Line {
-    lane: usize,
-    service: usize,
+    lane: Option<usize>,
     needs_slot: bool,
+    limits: Vec<Limit>,
 }
 
-impl Line {
-    pub fn new(lane: usize, service: usize) -> Self {
-        Self { lane, service, needs_slot: true }
-    }
+/// A flight that waits to start, or a call that would.
+#[derive(Clone, Copy, Debug)]
+pub struct Waiter<'a> {
+    pub id: Option<FlightId>,
+    pub lane: Option<usize>,
+    pub needs: &'a Needs,
+    pub needs_slot: bool,
+    /// Those that come back go first, then by priority, then first come.
+    pub place: (Option<Priority>, u64),
 }
 
 impl Flight {
-    fn line(&self) -> Option<Line> {
-        let lane = self.lane.filter(|_| matches!(self.phase, Phase::Queued | Phase::Returning))?;
-        Some(Line { lane, service: self.service, needs_slot: !self.holds_slot })
+    fn as_waiter(&self, id: FlightId) -> Waiter<'_> {
+        let place = ((self.phase != Phase::Returning).then_some(self.priority), self.arrival);
+        Waiter { id: Some(id), lane: self.demand.lane, needs: &self.needs, needs_slot: !self.holds_slot, place }
+    }
+}
+
+impl<'a> Waiter<'a> {
+    pub fn newcomer(lane: Option<usize>, needs: &'a Needs, priority: Priority) -> Self {
+        Self { id: None, lane, needs, needs_slot: true, place: (Some(priority), u64::MAX) }
     }
 
-    /// Those that come back go first, then by priority, then first come.
-    fn place(&self) -> impl Ord + use<> {
-        ((self.phase == Phase::Queued).then_some(self.priority), self.arrival)
+    pub fn limits(&self) -> impl Iterator<Item = Limit> + use<'a> {
+        self.lane.map(Limit::Lane).into_iter().chain(self.needs.iter().map(|(limit, _)| *limit))
+    }
+
+    fn cost(&self, limit: Limit) -> Option<u64> {
+        self.needs.iter().find(|need| need.0 == limit).map(|need| need.1)
+    }
+
+    fn line_at(&self, limit: Limit) -> Option<Line> {
+        let depth = self.needs.iter().position(|need| need.0 == limit)?;
+        let limits = self.needs[..=depth].iter().map(|need| need.0).collect();
+        Some(Line { lane: self.lane, needs_slot: self.needs_slot, limits })
+    }
+
+    fn is_in(&self, line: &Line) -> bool {
+        (self.lane, self.needs_slot) == (line.lane, line.needs_slot)
+            && self.needs.iter().map(|need| &need.0).take(line.limits.len()).eq(&line.limits)
     }
 }
 
 impl Model {
-    fn starving_since(&self, now: Time, line: Line) -> Option<Time> {
-        self.passed_over.get(&line).copied().filter(|since| *since + STARVATION <= now)
+    pub fn waiters(&self) -> impl Iterator<Item = Waiter<'_>> {
+        let waiting = self.flights.iter().filter(|(_, it)| matches!(it.phase, Phase::Queued | Phase::Returning));
+        waiting.filter(|(_, flight)| !flight.needs.is_empty()).map(|(id, flight)| flight.as_waiter(*id))
     }
 
-    fn admits(&self, now: Time, line: Line, may_take_reserve: bool) -> bool {
-        let service = if line.service == 1 { &self.config.services[0].1 } else { &self.config.default_service };
-        let keeps_reserve = self.config.lanes[line.lane].yields && !may_take_reserve;
-        self.lanes[line.lane].admits(now, line.needs_slot, 0)
-            && self.services[line.service].admits(now, line.needs_slot, if keeps_reserve { service.reserve } else { 0 })
+    fn yields(&self, waiter: &Waiter) -> bool {
+        waiter.lane.is_some_and(|lane| self.config.lanes[lane].yields)
     }
 
-    pub fn admits_newcomer(&self, line: Line) -> bool {
-        self.admits(self.now, line, false)
+    fn standing(&self, waiter: &Waiter) -> impl Ord + use<> {
+        (waiter.lane.map_or(RANK_WITHOUT_LANE, |lane| self.config.lanes[lane].rank as i64), waiter.place)
     }
 
-    /// By rank and place, unless a lane is starving at the service where that start would go.
-    fn next_in_line(&self, now: Time) -> Option<FlightId> {
-        let ready = || {
-            let waiting = self.flights.iter().filter_map(|(id, flight)| Some((*id, flight, flight.line()?)));
-            waiting.filter(|(_, _, line)| self.admits(now, *line, self.starving_since(now, *line).is_some()))
+    fn starving_since(&self, now: Time, waiter: &Waiter, limit: Limit) -> Option<Time> {
+        let mut starving = self.passed_over.iter().filter(|(_, since)| **since + STARVATION <= now);
+        starving.find(|(line, _)| line.limits.last() == Some(&limit) && waiter.is_in(line)).map(|(_, since)| *since)
+    }
+
+    /// Whether that one limit has enough for the waiter. One that is starving may take any reserve but a quota's.
+    fn has_enough(&self, now: Time, waiter: &Waiter, limit: Limit, is_starving: bool) -> bool {
+        let (services, yields) = (&self.ledger.services, self.yields(waiter));
+        let reserve = match limit {
+            Limit::Quota(service, place) => {
+                return services[service].quotas[place].1.pays(now, waiter.cost(limit).unwrap(), yields);
+            }
+            Limit::Service(service) if !services[service].breaker.admits(now) => return false,
+            Limit::Service(service) => services[service].config.reserve,
+            Limit::Total => 1,
+            Limit::Lane(_) | Limit::Route(_) => 0,
         };
-        let rank = |line: &Line| self.config.lanes[line.lane].rank as i64;
-        let (best, _, best_line) = ready().min_by_key(|(_, flight, line)| (rank(line), flight.place()))?;
-        let starving = ready()
-            .filter(|(_, _, line)| line.service == best_line.service)
-            .filter_map(|(id, flight, line)| Some((self.starving_since(now, line)?, flight.place(), id)));
-        Some(starving.min().map_or(best, |(_, _, id)| id))
+        let reserve = if yields && !is_starving { reserve } else { 0 };
+        self.ledger.budget(limit).unwrap().admits(now, waiter.needs_slot, reserve)
+    }
+
+    fn has_all(&self, now: Time, waiter: &Waiter, is_starving: bool) -> bool {
+        waiter.limits().all(|limit| self.has_enough(now, waiter, limit, is_starving))
+    }
+
+    /// Whether one of `rivals` is ahead of the waiter at that quota, and short of it. To be short only of the reserve
+    /// holds back only those that yield too.
+    fn is_held_back(&self, now: Time, waiter: &Waiter, limit: Limit, rivals: &[Waiter]) -> bool {
+        let Limit::Quota(service, place) = limit else { return false };
+        let quota = &self.ledger.services[service].quotas[place].1;
+        rivals.iter().filter(|rival| self.standing(rival) < self.standing(waiter)).any(|rival| {
+            rival.cost(limit).is_some_and(|cost| !quota.pays(now, cost, self.yields(rival) && self.yields(waiter)))
+        })
+    }
+
+    /// The waiters that could start, and for each quota those that are up against it: in each line, the first that no
+    /// narrower limit stops.
+    fn sift(&self, now: Time) -> (Vec<Waiter<'_>>, Vec<(Limit, Vec<Waiter<'_>>)>) {
+        let mut left = Vec::from_iter(self.waiters());
+        let mut limits = Vec::from_iter(left.iter().flat_map(Waiter::limits));
+        limits.sort_unstable();
+        limits.dedup();
+        left.sort_by_key(|waiter| self.standing(waiter));
+        let mut fronts = Vec::new();
+        for limit in limits.into_iter().rev() {
+            let mut firsts = Vec::<Waiter>::new();
+            if let Limit::Quota(..) = limit {
+                left.retain(|waiter| {
+                    let Some(line) = waiter.line_at(limit) else { return true };
+                    let is_first = !firsts.iter().any(|first| first.is_in(&line));
+                    firsts.extend(is_first.then_some(*waiter));
+                    is_first
+                });
+            }
+            left.retain(|waiter| {
+                waiter.limits().all(|own| own != limit)
+                    || (self.has_enough(now, waiter, limit, self.starving_since(now, waiter, limit).is_some())
+                        && !self.is_held_back(now, waiter, limit, &firsts))
+            });
+            fronts.push((limit, firsts));
+        }
+        (left, fronts)
+    }
+
+    /// `None` when that depends on what a service has learned.
+    pub fn admits_newcomer(&self, waiter: &Waiter) -> Option<bool> {
+        let is_held_back = |(limit, firsts): &(Limit, Vec<Waiter>)| {
+            waiter.cost(*limit).is_some() && self.is_held_back(self.now, waiter, *limit, firsts)
+        };
+        match self.has_all(self.now, waiter, false) {
+            true if self.may_be_held_by_learning(waiter) => None,
+            has_all => Some(has_all && !self.sift(self.now).1.iter().any(is_held_back)),
+        }
+    }
+
+    fn may_be_held_by_learning(&self, waiter: &Waiter) -> bool {
+        waiter.limits().any(|limit| match limit {
+            Limit::Service(service) => self.ledger.services[service].config.learns,
+            Limit::Route(route) => self.ledger.services[route.service].config.learns,
+            _ => false,
+        })
+    }
+
+    /// By rank and place, unless a lane is starving at a limit that this start would take from.
+    fn next_in_line(&self, now: Time) -> Option<FlightId> {
+        let (ready, _) = self.sift(now);
+        let best = ready.first()?;
+        let has_rivals = self.waiters().any(|other| (other.lane, other.needs_slot) != (best.lane, best.needs_slot));
+        let starving = ready.iter().filter(|_| has_rivals).filter_map(|waiter| {
+            let since = best.limits().filter_map(|limit| self.starving_since(now, waiter, limit)).min()?;
+            Some((since, waiter.place, waiter.id))
+        });
+        starving.min().map_or(best.id, |(.., id)| id)
     }
 
     /// Who starts next. On the way, flights whose pause ended before their backoff get their slots back.
-    pub fn call_next(&mut self) -> Option<FlightId> {
+    fn call_next(&mut self) -> Option<FlightId> {
         loop {
             let id = self.next_in_line(self.now)?;
             if self.flights[&id].backoff_until <= self.now {
@@ -78,163 +185,76 @@ impl Model {
     }
 
     pub fn pay_for_start(&mut self, id: FlightId, is_from_queue: bool) {
-        let (now, flight) = (self.now, &self.flights[&id]);
-        let (Some(lane), service) = (flight.lane, flight.service) else { return };
-        if is_from_queue {
-            assert_eq!(self.call_next(), Some(id), "a start is out of turn, in a pause or over a limit");
-        } else {
-            assert!(self.admits_newcomer(Line::new(lane, service)), "a start is in a pause or over a limit");
+        if self.flights[&id].needs.is_empty() {
+            return;
         }
-        self.hold_slot(id, true);
-        self.lanes[lane].spend_token(now);
-        self.services[service].spend_token(now);
+        if is_from_queue && !self.has_learning {
+            assert_eq!(self.call_next(), Some(id), "a start is out of turn, in a pause or over a limit");
+        }
+        let (now, flight) = (self.now, &self.flights[&id]);
+        assert!(self.has_all(now, &flight.as_waiter(id), is_from_queue), "a start is in a pause or over a limit");
+        assert!(flight.phase != Phase::New || flight.starts_at_once != Some(false), "a new call overtook another");
 
-        self.passed_over.retain(|line, _| (line.lane, line.service) != (lane, service));
-        for line in self.flights.values().filter_map(Flight::line) {
-            if line.service == service && line.lane != lane && self.lanes[line.lane].admits(now, line.needs_slot, 0) {
-                self.passed_over.entry(line).or_insert(now);
+        let (lane, needs) = (flight.demand.lane, flight.needs.clone());
+        self.hold_slot(id, true);
+        for (limit, cost) in lane.map(|lane| (Limit::Lane(lane), 1)).into_iter().chain(needs.iter().copied()) {
+            self.ledger.budget_mut(limit).into_iter().for_each(|budget| budget.spend_token(now));
+            match limit {
+                Limit::Service(service) => self.ledger.services[service].breaker.note_start(id),
+                Limit::Quota(service, place) => self.ledger.services[service].quotas[place].1.spend(now, id, cost),
+                _ => {}
             }
+        }
+        needs.into_iter().for_each(|(limit, _)| self.pass_over_others(lane, limit));
+    }
+
+    /// A start in that lane passes over all other lanes that wait for the limit, unless their own limits stop them.
+    fn pass_over_others(&mut self, lane: Option<usize>, limit: Limit) {
+        self.passed_over.retain(|line, _| (line.lane, line.limits.last()) != (lane, Some(&limit)));
+        let is_willing = |waiter: &Waiter| {
+            waiter.lane != lane
+                && waiter.lane.is_none_or(|own| self.has_enough(self.now, waiter, Limit::Lane(own), false))
+        };
+        for line in Vec::from_iter(self.waiters().filter(is_willing).filter_map(|waiter| waiter.line_at(limit))) {
+            self.passed_over.entry(line).or_insert(self.now);
         }
     }
 
     pub fn forget_empty_lines(&mut self) {
-        self.passed_over.retain(|line, _| self.flights.values().any(|flight| flight.line() == Some(*line)));
+        let mut passed_over = std::mem::take(&mut self.passed_over);
+        passed_over.retain(|line, _| self.waiters().any(|waiter| waiter.is_in(line)));
+        self.passed_over = passed_over;
     }
 
-    pub fn hold_slot(&mut self, id: FlightId, holds: bool) {
-        let flight = self.flight(id);
-        let (Some(lane), service) = (flight.lane, flight.service) else { return };
-        let held = std::mem::replace(&mut flight.holds_slot, holds);
-        for budget in [&mut self.lanes[lane], &mut self.services[service]] {
-            budget.running = budget.running + usize::from(holds) - usize::from(held);
-        }
-    }
-
-    pub fn back_off(&mut self, id: FlightId) {
-        let (now, flight) = (self.now, self.flight(id));
-        (flight.phase, flight.due, flight.idle_until) = (Phase::BackingOff, flight.backoff_until, Time::NEVER);
-        let (is_due, has_lane, service) = (flight.backoff_until <= now, flight.lane.is_some(), flight.service);
-        let is_paused = has_lane && now < self.services[service].paused_until;
-        if is_paused {
-            self.hold_slot(id, false);
-        }
-        if is_due || is_paused {
-            self.come_back(id);
-        }
-    }
-
-    pub fn come_back(&mut self, id: FlightId) {
-        let flight = self.flight(id);
-        (flight.phase, flight.due) = (Phase::Returning, Time::NEVER);
-        if !flight.holds_slot {
-            flight.lane = flight.promotion.take().or(flight.lane);
-        }
-    }
-
-    pub fn pause(&mut self, service: usize, duration: Span) {
-        self.services[service].pause(self.now, duration);
-        self.free_paused_slots();
-    }
-
-    /// Begins the pause that the flight's reply asked for, if it did.
-    pub fn throttle(&mut self, id: FlightId) {
-        let flight = self.flight(id);
-        let (service, is_stream) = (flight.service, flight.work.is_exchange() && flight.lane.is_none());
-        if let Some(duration) = flight.throttle.take().filter(|_| service != 0 && !is_stream) {
-            self.pause(service, duration.min(self.config.max_pause));
-        }
-    }
-
-    fn free_paused_slots(&mut self) {
-        let is_idle =
-            |flight: &Flight| flight.holds_slot && matches!(flight.phase, Phase::BackingOff | Phase::Returning);
-        for id in self.flights_where(|flight| is_idle(flight) && self.now < self.services[flight.service].paused_until)
-        {
-            self.hold_slot(id, false);
-            self.come_back(id);
-        }
-    }
-
-    /// Passes priorities from calls to flights, and on to inner calls and loads, until nothing changes.
-    pub fn spread_priorities(&mut self) {
-        let mut has_changed = true;
-        while std::mem::take(&mut has_changed) {
-            let slots = self.flights.last_key_value().map_or(0, |(id, _)| id.index() + 1);
-            let mut best: Vec<Option<Priority>> = vec![None; slots];
-            let mut want = |id: FlightId, priority: Priority| {
-                let best = &mut best[id.index()];
-                *best = Some(best.unwrap_or(priority).min(priority));
-            };
-            for call in self.calls.values_mut() {
-                if let Some(outer) = call.outer.filter(|_| call.follows_outer) {
-                    call.priority = self.flights[&outer].priority;
-                }
-                want(call.flight, call.priority);
-            }
-            for (id, flight) in &self.flights {
-                flight.pin.into_iter().for_each(|priority| want(*id, priority));
-                if let Phase::Loading(load) = flight.phase {
-                    want(load, flight.priority);
-                }
-            }
-            for (id, flight) in &mut self.flights {
-                let best = best[id.index()];
-                assert_eq!(best.is_none(), flight.phase == Phase::Settled, "wanted exactly until settled: {flight:?}");
-                let best = best.unwrap_or(flight.priority);
-                has_changed |= std::mem::replace(&mut flight.priority, best) != best;
-            }
-        }
-    }
-
-    /// How many flights are in the queue of the lane, and in that of the service.
-    pub fn queued(&self, lane: usize, service: usize) -> [usize; 2] {
-        let lines = self.flights.values().filter_map(Flight::line).filter(|line| line.needs_slot);
-        lines.fold([0, 0], |[in_lane, in_service], line| {
-            [in_lane + usize::from(line.lane == lane), in_service + usize::from(line.service == service)]
-        })
-    }
-
-    pub fn check_refusal(&self, line: Line, full: Full) {
-        assert!(!self.admits_newcomer(line), "a call that could start was refused");
-        let [in_lane, in_service] = self.queued(line.lane, line.service);
-        match full {
-            Full::Lane(_) => assert!(in_lane >= self.lanes[line.lane].limits.max_queued, "the lane had room"),
-            Full::Service(_) => assert!(in_service >= self.services[line.service].limits.max_queued, "it had room"),
-            other => panic!("{other:?} has no queue"),
-        }
-    }
-
-    /// A queue that is over its bound, after a retry or a lower limit, may stay so but not grow.
-    pub fn check_queue_bounds(&self, lane: usize, service: usize, before: [usize; 2]) {
-        let bounds = [&self.lanes[lane], &self.services[service]].map(|budget| budget.limits.max_queued);
-        for ((after, before), bound) in self.queued(lane, service).into_iter().zip(before).zip(bounds) {
-            assert!(after <= bound.max(before), "a queue grew past its bound");
+    /// There is a new limit. Each flight in turn leaves its line, and joins that for what it needs now.
+    pub fn update_needs(&mut self) {
+        for id in self.flights_where(|_| true) {
+            self.flight(id).needs.clear();
+            self.forget_empty_lines();
+            self.flight(id).needs = self.ledger.needs(&self.flights[&id].demand);
         }
     }
 
     /// After a dispatch: nothing can start now, and the engine does not sleep past the moment when something can.
     pub fn check_nothing_is_overdue(&mut self, deadline: Time) {
-        assert_eq!(self.call_next(), None, "a flight waits while all it needs is free");
         let asleep_until = Time(deadline.0.saturating_sub(1)).max(self.now);
-        assert_eq!(self.next_in_line(asleep_until), None, "the next deadline is late for a start");
+        if !self.has_learning {
+            assert_eq!(self.call_next(), None, "a flight waits although it is next");
+            assert_eq!(self.next_in_line(asleep_until), None, "the next deadline is late for a start");
+        }
+        self.check_none_waits_in_vain(self.now);
+        self.check_none_waits_in_vain(asleep_until);
         assert!(self.flights.values().all(|flight| deadline <= flight.due), "the next deadline is late for a flight");
         let mut holders = self.flights.values().filter(|flight| flight.holds_slot);
         assert!(holders.all(|flight| deadline <= flight.idle_until), "the next deadline is late for a slot");
     }
 
-    pub fn check_stats(&self, stats: &Stats) {
-        for (index, lane) in self.config.lanes.iter().enumerate() {
-            let told = &stats.lanes[&*lane.name];
-            assert_eq!((told.running, told.queued), (self.lanes[index].running, self.queued(index, 0)[0]));
+    /// The promise itself, with no notion of lines: whoever waits lacks something, or lets a dearer call go first.
+    fn check_none_waits_in_vain(&self, now: Time) {
+        let waiters = Vec::from_iter(self.waiters());
+        for waiter in waiters.iter().filter(|it| !self.may_be_held_by_learning(it) && self.has_all(now, it, false)) {
+            let is_held_back = waiter.limits().any(|limit| self.is_held_back(now, waiter, limit, &waiters));
+            assert!(is_held_back, "{waiter:?} waits while all it needs is free");
         }
-        for (number, name) in (1..).zip(SERVICES) {
-            let Some(told) = stats.services.get(name) else { continue };
-            let Budget { running, paused_until, .. } = self.services[number];
-            assert_eq!((told.running, told.queued), (running, self.queued(0, number)[1]));
-            assert_eq!(told.paused_for, (paused_until - self.now).as_millis());
-        }
-        assert!(
-            stats.cache.entries <= self.config.cache.max_entries && stats.cache.bytes <= self.config.cache.max_bytes
-        );
     }
 }

@@ -4,10 +4,10 @@ use http::{HeaderMap, HeaderName};
 
 use super::Host;
 use crate::base_url::BoundHeaders;
-use crate::engine::config::ServicePatch;
 use crate::engine::simulation::draw::{KEYS, SCOPES, SERVICES};
+use crate::engine::simulation::limits::Limit;
 use crate::engine::simulation::model::{Account, number};
-use crate::engine::{Command, Credentials, LaneId, Outcome, Reason, ScopeChoice, Span, Time};
+use crate::engine::{Command, Credentials, LaneId, Outcome, Reason, ScopeChoice, Span};
 
 impl Host {
     pub(super) fn invalidate(&mut self) {
@@ -25,7 +25,7 @@ impl Host {
         let name = self.dice.maybe(2, &SERVICES).map(str::as_bytes);
         let duration = if self.dice.one_in(30) { Span::FOREVER } else { self.dice.millis(&[0, 20, 300, 3_000]) };
         self.command(Command::Pause { service: name, duration });
-        Self::services_named(name).for_each(|service| self.model.pause(service, duration));
+        Self::services_named(name).for_each(|service| self.model.pause(Limit::Service(service), duration));
         self.carry_out();
     }
 
@@ -36,19 +36,28 @@ impl Host {
 
     pub(super) fn resume_services(&mut self, name: Option<&[u8]>) {
         self.command(Command::Resume { service: name });
-        Self::services_named(name).for_each(|service| self.model.services[service].paused_until = Time::ZERO);
+        Self::services_named(name).for_each(|service| self.model.ledger.resume(service));
         self.carry_out();
     }
 
     pub(super) fn configure(&mut self) {
         let (now, patch) = (self.model.now, self.dice.patch());
-        if let Some(name) = self.dice.maybe(2, &SERVICES).map(str::as_bytes) {
-            self.command(Command::ConfigureService(name, ServicePatch { limits: patch, ..Default::default() }));
-            self.model.services[number(&SERVICES, Some(name))].configure(now, patch);
+        let has_new_limit = if let Some(name) = self.dice.maybe(2, &SERVICES).map(str::as_bytes) {
+            let service = number(&SERVICES, Some(name));
+            let patch = self.dice.service_patch(&self.model.ledger.services[service].config);
+            self.command(Command::ConfigureService(name, patch.clone()));
+            self.model.ledger.configure_service(now, service, &patch)
+        } else if self.dice.one_in(5) {
+            self.command(Command::ConfigureTotal(patch));
+            self.model.ledger.configure_total(now, patch)
         } else {
-            let lane = self.dice.0.usize(..self.model.lanes.len());
+            let lane = self.dice.0.usize(..self.model.ledger.lanes.len());
             self.command(Command::ConfigureLane(LaneId(lane as u32), patch));
-            self.model.lanes[lane].configure(now, patch);
+            self.model.ledger.lanes[lane].configure(now, patch);
+            false
+        };
+        if has_new_limit {
+            self.model.update_needs();
         }
     }
 

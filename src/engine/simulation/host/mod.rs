@@ -7,6 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::draw::Dice;
 use super::model::{Account, Flight, Model, Phase};
+use crate::engine::flights::State;
 use crate::engine::{Action, Command, Engine, FlightId, Generation, Report, ScopeChoice, Time, ValueId};
 
 type Input = fn(&mut Host);
@@ -130,7 +131,21 @@ impl Host {
     fn dispatch(&mut self) {
         self.engine.dispatch(self.model.now);
         self.take_actions(true);
+        if self.model.has_learning {
+            self.see_who_rests();
+        }
         self.model.check_nothing_is_overdue(self.engine.next_deadline());
+    }
+
+    /// A flight whose pause ends before its backoff gets its slots back with no action to show for it. Where the model
+    /// cannot tell whose turn it is, it has to look.
+    fn see_who_rests(&mut self) {
+        for id in self.model.flights_where(|flight| flight.phase == Phase::Returning) {
+            if matches!(self.engine.flights[id].state, State::BackingOff) {
+                self.model.hold_slot(id, true);
+                self.model.back_off(id);
+            }
+        }
     }
 
     fn take_actions(&mut self, is_dispatching: bool) {

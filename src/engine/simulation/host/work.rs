@@ -1,9 +1,8 @@
 //! The inputs that move calls along: new calls, the ends of attempts, and time.
 
 use super::Host;
-use crate::engine::simulation::draw::SERVICES;
-use crate::engine::simulation::model::{Flight, Phase, number};
-use crate::engine::{Cause, Command, Failure, FlightId, Head, Outcome, Report, Span, Success, Time, Verdict, Work};
+use crate::engine::simulation::model::{Flight, Phase};
+use crate::engine::{Cause, Command, Failure, FlightId, Outcome, Reason, Report, Span, Success, Time, Verdict, Work};
 
 /// The checkers search every call at every step, so there must not be too many.
 const MOST_CALLS: usize = 32;
@@ -15,23 +14,23 @@ impl Host {
         }
         // The engine would do this itself, but the model could not tell those starts from the new call's.
         self.dispatch();
-        let has_context = |it: &Flight| it.phase == Phase::Running && it.work.is_function() && it.lane.is_none();
+        let has_context = |it: &Flight| it.phase == Phase::Running && it.work.is_function() && it.needs.is_empty();
         let recent_logins = &self.logins[self.logins.len().saturating_sub(2)..];
         let submission =
             self.dice.submission(&self.model.config, &self.model.flights_where(has_context), recent_logins);
-        let (lane, service) =
-            (submission.lane.map_or(0, |lane| lane.0 as usize), number(&SERVICES, submission.service));
-        let queued = self.model.queued(lane, service);
+        let queue_lengths = self.model.queue_lengths();
 
         let outcome = self.engine.submit(self.model.now, submission.clone());
         self.model.submitted(&submission, outcome);
         self.carry_out();
 
-        if let Outcome::Answered { .. } | Outcome::Refused(_) = outcome {
+        if let Outcome::Answered { .. } | Outcome::Refused(_) = outcome
+            && !matches!(outcome, Outcome::Refused(Reason::TooDear(_)))
+        {
             submission.invalidates.iter().for_each(|prefix| self.model.invalidate(prefix, None));
         }
         if !matches!(outcome, Outcome::Joined { flight, .. } if self.model.flights[&flight].attempts > 0) {
-            self.model.check_queue_bounds(lane, service, queued);
+            self.model.check_queue_bounds(&queue_lengths);
         }
     }
 
@@ -48,6 +47,9 @@ impl Host {
             if self.model.account.refresh == Some(id) {
                 self.update_credentials();
             }
+            if self.dice.one_in(2) {
+                self.report_head(id, 200);
+            }
             self.report_success(id);
             self.settle_members();
         }
@@ -59,6 +61,7 @@ impl Host {
             self.model.value(offer);
         }
         let (result, bytes) = (self.new_value(Some(id)), self.dice.pick(&[0, 50, 400]));
+        self.model.see_success(id);
         self.report(id, Report::Succeeded(Success { value: result, bytes, etag }));
         let flight = self.model.flight(id);
         (flight.result, flight.is_busy) = (Some(result), false);
@@ -67,10 +70,14 @@ impl Host {
 
     pub(super) fn fail(&mut self) {
         let Some(id) = self.pick_flight(|flight| flight.phase == Phase::Running) else { return };
-        let cause = if self.model.flights[&id].is_committed { Cause::Network } else { self.dice.cause() };
+        let cause = match self.model.flights[&id] {
+            Flight { is_committed: true, .. } => Cause::Network,
+            Flight { failing_with: Some(status), .. } => Cause::Status { status, retry_after: None },
+            _ => self.dice.cause(),
+        };
         let has_reply = matches!(cause, Cause::Status { .. }) && self.model.flights[&id].work.is_exchange();
         if has_reply && let Cause::Status { status, .. } = cause {
-            self.note_status(id, status);
+            self.report_head(id, status);
         }
         // Sometimes the body is still on its way, and something else happens first.
         if !has_reply || !self.dice.one_in(6) {
@@ -79,18 +86,19 @@ impl Host {
         }
     }
 
-    fn note_status(&mut self, id: FlightId, status: u16) {
-        let retry_after =
-            self.dice.maybe(1, &[None, Some(0), Some(50), Some(50), Some(900)]).flatten().map(Span::millis);
-        self.report(id, Report::Head(Head { status, retry_after, is_global: false, allowances: Vec::new() }));
-        self.report(id, Report::Failing);
+    /// An exchange has one head at most.
+    fn report_head(&mut self, id: FlightId, status: u16) {
         let flight = self.model.flight(id);
-        (flight.due, flight.idle_until) = (Time::NEVER, Time::NEVER);
-        if status == 429 || status == 503 {
-            flight.throttle = Some(retry_after.unwrap_or(Span::millis(5_000)));
-            if !flight.policy.is_classified {
-                self.model.throttle(id);
-            }
+        if !flight.work.is_exchange() || flight.is_committed || flight.failing_with.is_some() {
+            return;
+        }
+        let head = self.dice.head(status);
+        self.model.see_head(id, &head);
+        self.report(id, Report::Head(head));
+        if status != 200 {
+            self.report(id, Report::Failing);
+            let flight = self.model.flight(id);
+            (flight.due, flight.idle_until, flight.failing_with) = (Time::NEVER, Time::NEVER, Some(status));
         }
         self.carry_out();
     }
@@ -106,11 +114,7 @@ impl Host {
         (flight.is_busy, flight.due) = (cause == Cause::Overran, Time::NEVER);
         (flight.was_refused, flight.has_gained_ground) = (was_refused, has_gained_ground);
         flight.sends -= u32::from(never_left);
-        if !is_judged {
-            let is_thrown = !flight.work.is_exchange() && matches!(cause, Cause::Status { status: 429 | 503, .. });
-            flight.throttle = verdict.pause.or(is_thrown.then_some(Span::millis(5_000))).or(flight.throttle);
-        }
-        self.model.throttle(id);
+        flight.asked_delay = verdict.delay;
         let bytes = 10;
         let failure = Failure {
             error,
@@ -123,6 +127,7 @@ impl Host {
             is_judged,
             has_gained_ground,
         };
+        self.model.see_failure(id, &failure);
         self.report(id, Report::Failed(failure));
         self.carry_out();
     }
@@ -167,6 +172,7 @@ impl Host {
         flight.is_committed |= is_unread;
         self.model.hold_slot(id, true);
         if let Report::Opened { .. } = report {
+            self.model.see_success(id);
             // A stream is for one reader: nobody joins it any more, and what it ends with is not kept.
             let flight = self.model.flight(id);
             (flight.identity, flight.is_joinable) = (None, false);
