@@ -63,3 +63,18 @@ fn a_loan_reaches_a_queued_flight_that_is_joined_and_what_a_joined_composite_wai
     host.call(run().key("b").within(outer));
     assert_eq!([queued, part].map(|call| host.attempts(call)), [1, 1]);
 }
+
+#[test]
+fn inner_calls_on_many_routes_take_turns_in_order_and_share_a_few_lines_at_the_loan() {
+    let mut host = Host::new().lane(READ, slots(1)).total(slots(1)).quota("requests", 100, 1_000);
+    let outer = host.call(operation(READ));
+    let inner = Vec::from_iter((0..500).map(|route| host.call(request(READ).route(&route.to_string()).within(outer))));
+    assert!(host.engine.admission.most_lines_at_a_budget() < 100);
+    for (index, call) in inner.into_iter().enumerate() {
+        if host.attempts(call) == 0 {
+            host.wait_for(call);
+        }
+        assert_eq!(host.starts[index + 1..], [call]);
+        host.succeed(call, 1);
+    }
+}

@@ -5,6 +5,8 @@
 //! that a start needs. A line whose budget would refuse it is parked: its parent does not list it until that budget
 //! changes. A budget has only a few lines, about one for each lane, so a change to it is cheap.
 
+mod turns;
+
 use std::collections::BTreeSet;
 use std::ops::Index;
 
@@ -12,13 +14,16 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::blocker::{Blocker, Totals};
-use super::budget::{Budgets, Charge};
+use super::budget::{Budgets, Charge, Owner};
 use super::lane::Standing;
 use super::line::{Line, Weighing};
 use super::needs::{Needs, Slots};
 use super::ticket::Ticket;
 use crate::engine::table::{BudgetId, FlightId, Id, LineId, Table};
 use crate::engine::time::Time;
+
+/// Past this many lines at one loan, its borrowers wait for it before their other budgets.
+const CROWDED: usize = 64;
 
 /// The lines that wait for one budget.
 #[derive(Default)]
@@ -96,11 +101,27 @@ impl Lines {
         if needs.charges.iter().any(|charge| charge.cost != 1) {
             self.costs.insert(flight, needs.charges.iter().copied().filter(|charge| charge.cost != 1).collect());
         }
+        let rearranged = self.with_crowded_loans_first(needs, budgets);
+        let needs = rearranged.as_ref().unwrap_or(needs);
         let id = (0..needs.charges.len()).fold(None, |parent, depth| {
             Some(self.branch(needs, depth, parent).unwrap_or_else(|| self.open(needs, depth, parent, budgets)))
         })?;
         self.lines[id].flights.insert(ticket, flight).is_none().then(|| self.count(id, 1))?;
         Some(id)
+    }
+
+    /// Loans usually come last. But then an operation that calls a thousand routes has a thousand lines at its loan,
+    /// and each start would review them all.
+    fn with_crowded_loans_first(&self, needs: &Needs, budgets: &Budgets) -> Option<Needs> {
+        let is_loan = |it: &Charge| it.needs_slot && budgets[it.budget].owner() == Owner::Other;
+        let is_crowded =
+            |loan: &Charge| self.gates.get(loan.budget.index()).is_some_and(|it| it.lines.len() >= CROWDED);
+        let loans = || needs.charges.iter().rev().take_while(|charge| is_loan(charge));
+        (needs.slots == Slots::Borrowed && loans().any(is_crowded)).then(|| {
+            let mut needs = needs.clone();
+            needs.charges[1..].rotate_right(loans().count());
+            needs
+        })
     }
 
     /// A flight leaves all its lines together.
@@ -231,29 +252,6 @@ impl Lines {
         flights
     }
 
-    /// The flight that should start now, and the line from which.
-    #[inline]
-    pub fn next(&mut self, now: Time, budgets: &Budgets) -> Option<(FlightId, LineId)> {
-        if self.roots.is_empty() && self.unreviewed.is_empty() {
-            return None;
-        }
-        self.review(now, budgets);
-        let order = |id: &LineId| {
-            let line = &self.lines[*id];
-            Some(((line.standing.rank, line.first()?, line.slots), *id))
-        };
-        let (_, best) = self.roots.iter().filter_map(order).reduce(|best, it| if it.0 < best.0 { it } else { best })?;
-        let (flight, id) = self.head(best, Line::first, |line| line.firsts.first())?;
-        if self.roots.len() == 1 {
-            return Some((flight, id));
-        }
-        let starving = (self.path(id).flat_map(|line| self.at(line.charge.budget)))
-            .filter(|rival| self.lines[*rival].starves_at() <= now)
-            .filter(|rival| self.lines[*rival].first().is_some_and(|it| self.path(*rival).all(|line| line.admits(it))))
-            .min_by_key(|rival| (self.lines[*rival].passed_over_at, self.lines[*rival].first()));
-        starving.map_or(Some((flight, id)), |rival| self.head(rival, Line::first, |line| line.firsts.first()))
-    }
-
     /// The newest of the least urgent flights in the line.
     pub fn last(&self, id: LineId) -> Option<(Ticket, FlightId)> {
         Some((self.lines[id].last()?, self.head(id, Line::last, |line| line.lasts.last())?.0))
@@ -271,20 +269,6 @@ impl Lines {
             match self.lines[id].flights.get(&ticket) {
                 Some(flight) => return Some((*flight, id)),
                 None => id = branch(&self.lines[id])?.1,
-            }
-        }
-    }
-
-    /// A start with these needs passes over every other lane that waits for the same budgets, unless its own limits
-    /// stop that lane. The wider budgets do not count, since this start may just have taken their last slot.
-    pub fn pass_over_others(&mut self, now: Time, needs: &Needs, budgets: &Budgets) {
-        for charge in &needs.charges[1..] {
-            for id in self.at(charge.budget).collect::<SmallVec<[LineId; 4]>>() {
-                let is_own = self.lines[id].standing.lane == needs.standing.lane;
-                let could_start =
-                    !is_own && self.path(id).last().is_some_and(|root| root.blocked(now, budgets).is_none());
-                let since = &mut self.lines[id].passed_over_at;
-                *since = if is_own { None } else { since.or(could_start.then_some(now)) };
             }
         }
     }
@@ -309,5 +293,13 @@ fn relist<K: Copy + Ord, T: Copy + Ord>(list: &mut BTreeSet<(K, T)>, item: T, ol
     if old != new {
         old.map(|key| list.remove(&(key, item)));
         new.map(|key| list.insert((key, item)));
+    }
+}
+
+#[cfg(test)]
+impl super::Admission {
+    /// What a change to one budget may have to review.
+    pub fn most_lines_at_a_budget(&self) -> usize {
+        self.lines.gates.iter().map(|gate| gate.lines.len()).max().unwrap_or(0)
     }
 }
