@@ -86,3 +86,14 @@ fn while_it_is_open_an_old_value_is_given_at_once_and_one_renewal_waits() {
     assert_eq!(calls.map(|call| host.result(call)), [Some(Ok((7, Source::Stale))); 2]);
     assert_eq!((host.wait_for(calls[0]), host.starts.len()), (990, 4));
 }
+
+#[test]
+fn an_operation_that_is_the_probe_hands_that_on_to_its_own_call_at_the_service() {
+    let mut host = opened();
+    host.advance(1_000);
+    let probe = host.call(request(READ).operation());
+    let composite = host.call(run().within(probe));
+    assert_eq!(host.ask(request(READ)), DOWN);
+    host.exchange(request(READ).inside(composite), head(200));
+    assert_eq!(host.starts_of(3, request(READ)), 3);
+}

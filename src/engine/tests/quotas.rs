@@ -60,6 +60,7 @@ fn a_call_that_is_starving_at_its_route_still_needs_its_own_cost() {
     let clicks = [(); 3].map(|()| host.call(costing(WRITE, 1).route("chat")));
     let dear = host.call(costing(READ, 9).route("chat").priority(Background));
     host.succeed(clicks[0], 1);
+    host.advance(1);
     // Its lane gets starts at the service, so it is starving only at the route.
     let [_, _, cheap] = [(); 3].map(|()| host.call(costing(READ, 1)));
     host.advance(2_000);

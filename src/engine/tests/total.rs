@@ -36,3 +36,12 @@ fn an_operation_lends_a_slot_that_had_no_limit_when_its_inner_call_queued() {
     let inner = host.call(request(READ).within(outer));
     assert_eq!(host.lane(READ, slots(1)).wait_for(inner), 100);
 }
+
+#[test]
+fn a_new_total_counts_a_call_that_runs_on_borrowed_slots() {
+    let mut host = Host::new().lane(READ, slots(1));
+    let outer = host.call(request(READ).operation());
+    assert!(host.starts_now(request(READ).within(outer)));
+    host.succeed(outer, 1);
+    assert!(!host.total(slots(1)).starts_now(request(WRITE)));
+}
