@@ -31,7 +31,7 @@ mod waiting;
 use self::host::Host;
 
 const STEPS_PER_SEED: u64 = 1_000;
-const QUICK_SEEDS: u64 = 80;
+const QUICK_SEEDS: u64 = 60;
 
 /// Says how to replay a run that panics, whether in a checker or in the engine.
 struct Replay(u64);

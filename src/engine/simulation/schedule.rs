@@ -3,6 +3,8 @@
 //! The model does not work out what a service learns. Where one does learn, starts must still keep to all other limits,
 //! and the other services must still not wait in vain, but the order of starts goes unchecked.
 
+use std::collections::BTreeSet;
+
 use super::limits::{Limit, Needs};
 use super::model::{Flight, Model, Phase};
 use crate::engine::{FlightId, Priority, Span, Time};
@@ -111,32 +113,32 @@ impl Model {
         })
     }
 
-    /// The waiters that could start, and for each quota those that are up against it: in each line, the first that no
-    /// narrower limit stops.
+    /// The waiters that could start, best first, and those that are up against each quota: in each line, the first that
+    /// no narrower limit stops.
     fn sift(&self, now: Time) -> (Vec<Waiter<'_>>, Vec<(Limit, Vec<Waiter<'_>>)>) {
-        let mut left = Vec::from_iter(self.waiters());
-        let mut limits = Vec::from_iter(left.iter().flat_map(Waiter::limits));
-        limits.sort_unstable();
-        limits.dedup();
-        left.sort_by_key(|waiter| self.standing(waiter));
-        let mut fronts = Vec::new();
-        for limit in limits.into_iter().rev() {
+        let passes = |waiter: &Waiter, limit| {
+            let is_starving = self.yields(waiter) && self.starving_since(now, waiter, limit).is_some();
+            self.has_enough(now, waiter, limit, is_starving)
+        };
+        let (mut left, mut quotas, mut fronts) = (Vec::from_iter(self.waiters()), BTreeSet::new(), Vec::new());
+        left.retain(|waiter| match waiter.needs[waiter.needs.len() - 1] {
+            (route @ Limit::Route(_), _) => passes(waiter, route),
+            _ => true,
+        });
+        left.sort_by_cached_key(|waiter| self.standing(waiter));
+        quotas
+            .extend(left.iter().flat_map(|it| it.needs).map(|need| need.0).filter(|it| matches!(it, Limit::Quota(..))));
+        for quota in quotas.into_iter().rev() {
             let mut firsts = Vec::<Waiter>::new();
-            if let Limit::Quota(..) = limit {
-                left.retain(|waiter| {
-                    let Some(line) = waiter.line_at(limit) else { return true };
-                    let is_first = !firsts.iter().any(|first| first.is_in(&line));
-                    firsts.extend(is_first.then_some(*waiter));
-                    is_first
-                });
-            }
             left.retain(|waiter| {
-                waiter.limits().all(|own| own != limit)
-                    || (self.has_enough(now, waiter, limit, self.starving_since(now, waiter, limit).is_some())
-                        && !self.is_held_back(now, waiter, limit, &firsts))
+                let Some(line) = waiter.line_at(quota) else { return true };
+                let is_first = !firsts.iter().any(|first| first.is_in(&line));
+                firsts.extend(is_first.then_some(*waiter));
+                is_first && passes(waiter, quota) && !self.is_held_back(now, waiter, quota, &firsts)
             });
-            fronts.push((limit, firsts));
+            fronts.push((quota, firsts));
         }
+        left.retain(|waiter| waiter.limits().all(|limit| passes(waiter, limit)));
         (left, fronts)
     }
 
@@ -161,6 +163,8 @@ impl Model {
 
     /// By rank and place, unless a lane is starving at a limit that this start would take from.
     fn next_in_line(&self, now: Time) -> Option<FlightId> {
+        // Most of the time there is plainly nobody, and the search is what a run spends its time on.
+        self.waiters().find(|waiter| self.has_all(now, waiter, true))?;
         let (ready, _) = self.sift(now);
         let best = ready.first()?;
         let has_rivals = self.waiters().any(|other| (other.lane, other.needs_slot) != (best.lane, best.needs_slot));
