@@ -70,6 +70,8 @@ impl Model {
                     Reason::QueueFull(_) => flight.phase == Phase::Settled && flight.attempts == 0,
                     Reason::StaleAccount | Reason::Closed => !self.is_current(flight.owner),
                     Reason::Cycle | Reason::AlreadyAborted | Reason::KeyedMutation(_) | Reason::TooDear(_) => false,
+                    // Only the drop-in has these.
+                    Reason::Unobserved | Reason::PastDeadline => false,
                 };
                 assert!(is_deserved || call.must_leave, "rejected {call:?} of {flight:?} as {reason:?}");
                 self.call_settled(id);
@@ -78,6 +80,7 @@ impl Model {
             Action::Forget { value } => assert!(self.values.remove(&value).is_some(), "a value was forgotten twice"),
             Action::Observe { flight: Some(flight), ref observation } => self.observed(flight, observation),
             Action::Observe { flight: None, .. } => {}
+            Action::TellQueue { .. } => panic!("only the drop-in is told of its queue"),
         }
         self.forget_empty_lines();
     }
@@ -170,7 +173,10 @@ impl Model {
         let (scope, flight) = (self.account.scope, self.flight(id));
         let is_of_account = flight.token.is_some() || (flight.work == Work::Operation && flight.owner.scope == scope);
         assert!(
-            is_of_account && !flight.is_in_refresh && !flight.has_reauthorized && !flight.is_committed,
+            is_of_account
+                && (are_replaced || !flight.is_in_refresh)
+                && !flight.has_reauthorized
+                && !flight.is_committed,
             "resent {flight:?}"
         );
         (flight.has_reauthorized, flight.phase, flight.due) = (true, Phase::AwaitingRefresh, Time::NEVER);

@@ -2,7 +2,7 @@
 
 use super::draw::{SCOPES, SERVICES};
 use super::limits::{Demand, Limit, Route};
-use super::model::{Account, Identity, Model, Owner, Phase, Value, number};
+use super::model::{Account, Flight, Identity, Model, Owner, Phase, Value, number};
 use super::schedule::Waiter;
 use crate::engine::flights::Policy;
 use crate::engine::{
@@ -67,6 +67,11 @@ impl Model {
             || self.calls.values().any(|call| call.outer == Some(outer) && self.waits_for(call.flight, inner))
     }
 
+    /// Work that outlives its refresh is free again.
+    fn is_part_of_refresh(&self, flight: &Flight) -> bool {
+        flight.is_in_refresh && self.account.refresh.is_some_and(|id| self.flights[&id].arrival <= flight.arrival)
+    }
+
     fn demand_of(&mut self, submission: &Submission<'static>, scope: usize) -> Demand {
         let (lane, service) = (submission.lane.map(|lane| lane.0 as usize), number(&SERVICES, submission.service));
         let may_have_route = service != 0 && (lane.is_some() || submission.work == Work::Operation);
@@ -89,7 +94,7 @@ impl Model {
             _ => submission.priority.or(outer.map(|outer| self.flights[&outer].priority)).unwrap_or(Priority::Visible),
         };
         let newcomer = Waiter::newcomer(lane, &needs, priority);
-        let is_in_refresh = outer.is_some_and(|outer| self.flights[&outer].is_in_refresh);
+        let is_in_refresh = outer.is_some_and(|outer| self.is_part_of_refresh(&self.flights[&outer]));
         let top_lane = lane.map(|lane| self.lanes_above(lane).last().unwrap_or(lane));
         let identity = (submission.sharing.as_ref()).map(|sharing| Identity {
             key: sharing.key,
@@ -150,7 +155,8 @@ impl Model {
             let Submission { is_classified, takes_credentials, .. } = *submission;
             let (retries, timeout) = submission.retries.zip(submission.timeout).unwrap();
             let may_revalidate = submission.method == Method::Revalidating;
-            flight.policy = Policy { retries, timeout, is_classified, takes_credentials, may_revalidate };
+            flight.policy =
+                Policy { retries, timeout, is_classified, takes_credentials, may_revalidate, ..flight.policy };
             (flight.demand, flight.needs, flight.starts_at_once) = (demand, needs, starts_at_once);
             (flight.identity, flight.is_joinable, flight.is_in_refresh) = (identity, identity.is_some(), is_in_refresh);
             flight.pin = matches!(outcome, Outcome::Answered { .. }).then_some(Priority::Background);

@@ -276,6 +276,7 @@ impl Host {
             Action::Release { flight } => drop(self.leaders.remove(&flight)),
             Action::Forget { value } => self.forgotten.push(value.0),
             Action::Observe { observation, .. } => self.events.push(serde_json::to_value(observation).unwrap()),
+            Action::TellQueue { notice, .. } => self.events.push(serde_json::to_value(notice).unwrap()),
         }
     }
 

@@ -22,7 +22,16 @@ fn an_unread_stream_gives_its_slot_back_after_a_second_and_takes_it_again_when_r
 fn an_operation_that_ignores_its_signal_loses_its_slot_after_thirty_seconds_except_in_the_drop_in() {
     for (rules, starts) in [(Rules::Coordinator, 1), (Rules::DropIn, 0)] {
         let mut host = Host::with(|config| config.rules = rules).lane(READ, slots(1));
-        let [deaf, next] = [(); 2].map(|()| host.call(request(READ).operation()));
+        let [deaf, next] = [request(READ).operation(), request(READ).operation()].map(|call| match rules {
+            Rules::Coordinator => host.call(call),
+            Rules::DropIn => {
+                let deadline = Span::FOREVER;
+                let terms =
+                    DropInTerms { is_route_only: false, cancels_unobserved: false, tells_queue: false, deadline };
+                let outcome = host.engine.submit_drop_in(host.now, call, terms);
+                host.track(outcome)
+            }
+        });
         host.abort(deaf);
         host.advance(29_999);
         assert_eq!(host.attempts(next), 0);
