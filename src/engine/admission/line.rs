@@ -96,10 +96,8 @@ impl Line {
     }
 
     pub fn blocked(&self, now: Time, budgets: &Budgets) -> Option<Blocked> {
-        // A loan that has ended has no slot to give, and a count that has been forgotten holds nobody.
-        let Some(budget) = budgets.get(self.charge.budget) else {
-            return self.charge.needs_slot.then(|| Blocker::LaneSlot.until(Time::NEVER));
-        };
+        // When a loan has ended or a count is forgotten, its flights come to the front and are put in line afresh.
+        let budget = budgets.get(self.charge.budget)?;
         let starves_at = self.starves_at();
         let Blocked { by, until } = budget.blocked(now, self.charge, self.standing.yields, starves_at <= now)?;
         Some(by.until(if by == Blocker::Reserve && now < starves_at { until.min(starves_at) } else { until }))

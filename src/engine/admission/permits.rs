@@ -3,6 +3,8 @@
 //! A loan is a budget with one slot. Borrowers queue for it as for any other, so they take turns in the usual order.
 //! The slot behind it goes back when both the lender and the borrower have let go.
 
+use std::iter::successors;
+
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
@@ -11,6 +13,10 @@ use super::lines::Lines;
 use super::needs::{Needs, Slots};
 use crate::engine::config::Limits;
 use crate::engine::table::{BudgetId, FlightId, PermitId, Table};
+
+/// How many operations in a row may end, and their inner calls still find the loan that those had borrowed. Without
+/// a bound, deep nesting would take quadratic time.
+const FALLBACKS: usize = 3;
 
 /// The slots of one start. Whoever has it holds them, until it goes to [`super::Admission::release`].
 #[must_use]
@@ -34,22 +40,31 @@ impl Slot {
 struct Loan {
     /// The budget that it stands in for.
     of: BudgetId,
+    /// The slot that is lent: that budget's own, or another loan.
+    slot: BudgetId,
     /// The slot that its lender has let go of, and that goes back when the loan does.
     left_behind: Option<BudgetId>,
 }
 
-/// The loans that a flight can ask for together, each with the budget that it stands in for.
+/// The loans that a flight can ask for together, each with the budget that it stands in for. Of several for one
+/// budget, it asks for the first that is still on offer.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lender(SmallVec<[(BudgetId, BudgetId); 2]>);
 
 impl Lender {
-    fn loan_of(&self, budget: BudgetId) -> Option<BudgetId> {
-        self.0.iter().find(|(of, _)| *of == budget).map(|(_, loan)| *loan)
+    fn loans_of(&self, budget: BudgetId) -> impl Iterator<Item = BudgetId> {
+        self.0.iter().filter(move |(of, _)| *of == budget).map(|(_, loan)| *loan)
     }
 
     /// These loans, and for other budgets those of an operation further out.
     pub fn or(&self, outer: &Self) -> Self {
-        Self(self.0.iter().chain(outer.0.iter().filter(|(of, _)| self.loan_of(*of).is_none())).copied().collect())
+        Self(
+            self.0
+                .iter()
+                .chain(outer.0.iter().filter(|(of, _)| self.loans_of(*of).next().is_none()))
+                .copied()
+                .collect(),
+        )
     }
 }
 
@@ -124,12 +139,15 @@ impl Permits {
             let of = Some(slot.source(&self.loans)).filter(|of| budgets[*of].limits().concurrency < usize::MAX)?;
             let loan = *slot.lent_as.get_or_insert_with(|| {
                 let loan = budgets.insert(Budget::new(Owner::Other, Limits { concurrency: 1, ..Limits::NONE }, 0));
-                self.loans.insert(loan, Loan { of, left_behind: None });
+                self.loans.insert(loan, Loan { of, slot: slot.budget, left_behind: None });
                 loan
             });
             Some((of, loan))
         };
-        Lender(self.held[permit.0].1.iter_mut().filter_map(offer).collect())
+        let own: SmallVec<[_; 4]> = self.held[permit.0].1.iter_mut().filter_map(offer).collect();
+        let behind = |loan: &BudgetId| Some(self.loans[loan].slot).filter(|slot| self.loans.contains_key(slot));
+        let with_fallbacks = |(of, loan)| successors(Some(loan), behind).take(1 + FALLBACKS).map(move |it| (of, it));
+        Lender(own.into_iter().flat_map(with_fallbacks).collect())
     }
 
     fn is_on_offer(&self, loan: BudgetId) -> bool {
@@ -146,7 +164,7 @@ impl Permits {
         let mut charges = needs.charges.clone();
         for (index, charge) in needs.charges.iter().enumerate() {
             let is_bounded = budgets.get(charge.budget).is_some_and(|it| it.limits().concurrency < usize::MAX);
-            let loan = lender.loan_of(charge.budget).filter(|loan| is_bounded && self.is_on_offer(*loan));
+            let loan = lender.loans_of(charge.budget).find(|loan| is_bounded && self.is_on_offer(*loan));
             charges[index].needs_slot &= loan.is_none();
             charges.extend(loan.map(Charge::for_slot));
         }

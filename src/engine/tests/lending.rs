@@ -78,3 +78,24 @@ fn inner_calls_on_many_routes_take_turns_in_order_and_share_a_few_lines_at_the_l
         host.succeed(call, 1);
     }
 }
+
+#[test]
+fn a_queued_call_still_borrows_from_its_operation_when_one_further_out_ends() {
+    let mut host = Host::new().lane(READ, slots(1)).routes(slots(1));
+    let outer = host.call(run().at("api").route("chat"));
+    let middle = host.call(operation(READ).within(outer));
+    host.pause(100);
+    let inner = host.call(request(READ).route("chat").within(middle));
+    host.succeed(outer, 1);
+    assert_eq!(host.wait_for(inner), 100);
+}
+
+#[test]
+fn when_an_operation_in_the_middle_ends_its_slots_are_borrowed_from_the_one_that_lent_them() {
+    let mut host = Host::new().lane(READ, slots(1)).routes(slots(1));
+    let outer = host.call(operation(READ).route("chat"));
+    let middle = host.call(operation(READ).route("chat").within(outer));
+    let orphan = host.call(operation(READ).within(middle));
+    host.succeed(middle, 1);
+    assert!(host.starts_now(request(READ).route("chat").within(orphan)));
+}
