@@ -14,9 +14,9 @@ pub mod commands;
 pub mod drop_in;
 pub mod events;
 pub mod notices;
-mod options;
+pub mod options;
 pub mod reasons;
-mod reports;
+pub mod reports;
 
 use napi::Status;
 

@@ -156,7 +156,10 @@ impl Engine {
             Command::Resize { value, bytes } => engine.cache.resize(now, value, bytes),
             Command::Pause { service, duration } => engine.pause(now, service, duration),
             Command::Resume { service } => engine.resume(now, service),
-            Command::ConfigureLane(lane, patch) => engine.admission.configure_lane(now, lane, patch),
+            Command::ConfigureLane(lane, patch) => {
+                engine.admission.configure_lane(now, lane, patch);
+                engine.lend_again();
+            }
             Command::ConfigureService(name, patch) => {
                 engine.reconfigure(now, |it| it.configure_service(now, name, &patch))
             }

@@ -42,6 +42,10 @@ impl Breaker {
         if self.probe.is_some() { Some(Time::NEVER) } else { Some(until).filter(|until| now < *until) }
     }
 
+    pub fn probe(&self) -> Option<FlightId> {
+        self.probe
+    }
+
     pub fn note_start(&mut self, flight: FlightId) {
         self.probe = self.open.and(Some(flight));
     }

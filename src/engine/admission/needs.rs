@@ -107,11 +107,11 @@ impl Admission {
         })
     }
 
-    /// Whether a queued flight with these needs still answers to the same learned counts as when it queued.
+    /// Whether a queued flight with these needs still has the learned counts and loans that it queued for.
     pub fn is_up_to_date(&self, needs: &Needs, demand: &Demand) -> bool {
         let is_learned = |charge: &&Charge| self.budgets.get(charge.budget).is_none_or(|it| it.count().is_some());
         let known = needs.charges.iter().filter(is_learned).copied();
-        demand.lane.is_none() || known.eq(self.learned_charges(demand))
+        known.eq(self.learned_charges(demand))
     }
 
     /// A quota that could never pay for it.

@@ -30,6 +30,15 @@ impl Flights {
         };
         search(outer, below).zip(search(inner, above)).any(|(down, up)| down == Some(inner) || up == Some(outer))
     }
+
+    /// Whether one of the flights is `outer`, or was called from it at any depth and by any method.
+    pub fn is_inside(&self, mut flights: impl Iterator<Item = FlightId>, outer: FlightId) -> bool {
+        let above = |id: FlightId| {
+            let waiters = self.flights.get(id).into_iter().flat_map(|flight| &flight.waiters);
+            waiters.map(|call| &self.calls[*call].caller).flat_map(|caller| [caller.outer, caller.encloser])
+        };
+        flights.any(|id| search(id, above).any(|up| up == Some(outer)))
+    }
 }
 
 /// Gives each flight that can be reached, and `None` for each step that reaches nothing new.

@@ -23,6 +23,17 @@ impl Engine {
         self.with_own_slots(id, outer)
     }
 
+    /// After a change of limits, an operation may hold a slot that is new, or that could not run short before.
+    pub(in crate::engine) fn lend_again(&mut self) {
+        for id in Vec::from_iter(self.admission.holders()) {
+            let awaited = Vec::from_iter(self.flights[id].inner_calls().map(|call| self.flights.calls()[call].flight));
+            if !awaited.is_empty() {
+                let lenders = self.lenders_inside(id);
+                awaited.into_iter().for_each(|inner| self.add_lenders(inner, lenders.clone()));
+            }
+        }
+    }
+
     /// A flight lends its own slots, and passes on the others' only for budgets in which it has none.
     fn with_own_slots(&mut self, id: FlightId, outer: Vec<Lender>) -> Vec<Lender> {
         let Some(permit) = &self.flights[id].permit else { return outer };

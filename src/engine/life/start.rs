@@ -64,6 +64,7 @@ impl Engine {
         if change(&mut self.admission) {
             self.admission.queued_at(None).into_iter().for_each(|id| self.requeue(now, id));
         }
+        self.lend_again();
     }
 
     /// Moves a queued flight, with its ticket, to the line for what it needs now.

@@ -1,7 +1,7 @@
 //! The first moments of a call: it is answered from the cache, joins a flight, makes one, or is refused.
 
 use super::start::Entrance;
-use crate::engine::admission::{Lender, Priority};
+use crate::engine::admission::{Health, Lender, Priority};
 use crate::engine::cache::{Claim, Identity};
 use crate::engine::flights::{Caller, EndTerms, Plan, Policy};
 use crate::engine::report::Event;
@@ -203,7 +203,7 @@ impl Engine {
         keyed: Option<&Keyed>,
     ) -> Result<Outcome, Reason> {
         let lenders = self.lenders_around(submission.outer, submission.encloser);
-        if self.is_down(now, plan) {
+        if self.is_down(now, plan) && !self.take_over_probe(now, plan, submission) {
             return Err(self.refuse(plan, Reason::ServiceDown));
         }
         let entrance = self.find_entrance(now, plan, submission, &lenders);
@@ -217,6 +217,19 @@ impl Engine {
     #[inline]
     fn is_down(&self, now: Time, plan: &Plan) -> bool {
         plan.lane.is_some() && self.admission.is_down(now, plan.service)
+    }
+
+    /// An operation that is the breaker's probe reaches the service through its inner calls, so one of those takes its
+    /// place. If they were refused, the breaker could never close.
+    #[cold]
+    fn take_over_probe(&mut self, now: Time, plan: &Plan, submission: &Submission) -> bool {
+        let budget = self.admission.budget(self.admission.services()[plan.service].budget);
+        let Some(probe) = budget.breaker().and_then(|breaker| breaker.probe()) else { return false };
+        let is_inside = self.flights.is_inside(submission.outer.into_iter().chain(submission.encloser), probe);
+        if is_inside {
+            self.admission.note_health(now, plan.service, probe, Health::Unknown, self.max_pause);
+        }
+        is_inside
     }
 
     pub(super) fn refuse(&mut self, plan: &Plan, reason: Reason) -> Reason {
