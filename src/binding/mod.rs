@@ -15,9 +15,9 @@ pub mod disk;
 pub mod drop_in;
 pub mod events;
 pub mod notices;
-mod options;
+pub mod options;
 pub mod reasons;
-mod reports;
+pub mod reports;
 
 use napi::Status;
 

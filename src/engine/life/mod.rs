@@ -1,12 +1,11 @@
 //! The life of a call, a file to each step.
 //!
-//! A call is [`submit`]ted, and is answered from the cache, joins a flight or makes one. The flight may
-//! [`restore`] its value from disk. Otherwise it queues and
-//! [`start`]s, perhaps on slots that an outer operation can [`lend`]; a [`batch`] starts its members together. The
-//! host reports on the [`attempt`], from whose reply the engine may [`learn`]. If that should [`fail`], the service may
-//! [`pause`], the account may [`refresh`], and the flight may go again. In the end the flight [`settle`]s, and its
-//! callers hear of it; the engine may [`keep`] its value until its scope ends with the [`accounts`].
-//! The [`drop_in`] has steps of its own in place of some.
+//! A call is [`submit`]ted and gets a [`plan`]. It is answered from the cache, joins a flight or makes one. The flight
+//! may [`restore`] its value from disk. Otherwise it queues and [`start`]s, perhaps on slots that an outer operation
+//! can [`lend`]; a [`batch`] starts its members together. The host reports on the [`attempt`], from whose reply the
+//! engine may [`learn`]. If that should [`fail`], the service may [`pause`], the account may [`refresh`], and the
+//! flight may go again. In the end the flight [`settle`]s, and the engine may [`keep`] its value for as long as
+//! [`accounts`] and scopes last. The [`drop_in`] has steps of its own in place of some.
 
 mod accounts;
 mod attempt;
@@ -17,6 +16,7 @@ mod keep;
 mod learn;
 mod lend;
 mod pause;
+mod plan;
 mod refresh;
 mod restore;
 mod settle;

@@ -1,9 +1,9 @@
 //! Stopping a service or a route: because it asked for that, because it is down, or because the host did.
 
-use crate::engine::admission::Priority;
+use crate::engine::admission::{Health, Priority};
 use crate::engine::flights::Throttle;
 use crate::engine::report::Event;
-use crate::engine::table::{BudgetId, ServiceId};
+use crate::engine::table::{BudgetId, LaneId, ServiceId};
 use crate::engine::{Cause, Engine, Failure, FlightId, Head, Reason, Source, Span, Time};
 
 /// Whose waiting calls a pause or an open breaker has just begun to hold up.
@@ -153,6 +153,34 @@ impl Engine {
                 self.leaving.extend(self.flights[id].waiters.iter().map(|call| (*call, Reason::ServiceDown)));
             }
         }
+    }
+
+    /// Whether a pause or an open breaker would keep a new start waiting.
+    pub(super) fn is_held(&self, now: Time, lane: Option<LaneId>, service: ServiceId, route: Option<BudgetId>) -> bool {
+        self.admission.is_paused(now, service, route) || self.is_down(now, lane, service)
+    }
+
+    #[inline]
+    pub(super) fn is_down(&self, now: Time, lane: Option<LaneId>, service: ServiceId) -> bool {
+        lane.is_some() && self.admission.is_down(now, service)
+    }
+
+    /// An operation that is the breaker's probe reaches the service through its inner calls, so one of those takes its
+    /// place. If they were refused, the breaker could never close. `within` are the flights that the call is made in.
+    #[cold]
+    pub(super) fn take_over_probe(
+        &mut self,
+        now: Time,
+        service: ServiceId,
+        within: impl Iterator<Item = FlightId>,
+    ) -> bool {
+        let budget = self.admission.budget(self.admission.services()[service].budget);
+        let Some(probe) = budget.breaker().and_then(|breaker| breaker.probe()) else { return false };
+        let is_inside = self.flights.is_inside(within, probe);
+        if is_inside {
+            self.admission.note_health(now, service, probe, Health::Unknown, self.max_pause);
+        }
+        is_inside
     }
 
     /// Whether an open breaker stands in the flight's way.

@@ -3,7 +3,7 @@
 use super::settle::Ending;
 use crate::engine::admission::Priority;
 use crate::engine::cache::Entry;
-use crate::engine::flights::{Lookup, State};
+use crate::engine::flights::{Flight, Lookup, State};
 use crate::engine::report::Event;
 use crate::engine::{Action, DiskOrder, Engine, FlightId, Reason, Restored, Source, Span, Time, Work};
 
@@ -60,11 +60,19 @@ impl Engine {
         }
         self.flights.move_to_next_lane(id);
         self.dispatch(now);
-        let flight = &self.flights[id];
-        // While the breaker is open, a renewal that nobody waits for may queue.
-        if flight.lane.is_some() && !flight.waiters.is_empty() && self.admission.is_down(now, flight.service) {
-            return self.end_flight(now, id, Ending::Cancelled(Reason::ServiceDown));
+        let &Flight { lane, service, .. } = &self.flights[id];
+        if self.is_down(now, lane, service) && !self.take_over_probe(now, service, std::iter::once(id)) {
+            // A renewal that nobody waits for may queue.
+            for call in self.flights.waiters_by_arrival(id) {
+                self.announce(lane, service, Event::Refused);
+                self.settle_call(call, Err(Reason::ServiceDown));
+            }
+            if !self.flights[id].is_wanted() {
+                return self.end_flight(now, id, Ending::Cancelled(Reason::ServiceDown));
+            }
+            self.update_priority(id);
         }
+        let flight = &self.flights[id];
         let lenders = Vec::from_iter(flight.lenders().cloned());
         match self.entrance_for(now, &flight.demand(), flight.priority, &lenders) {
             Ok(entrance) => self.enter(now, id, entrance),

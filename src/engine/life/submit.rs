@@ -4,10 +4,10 @@ use super::keep::Inner;
 use super::start::Entrance;
 use crate::engine::admission::{Lender, Priority};
 use crate::engine::cache::{Claim, Identity};
-use crate::engine::flights::{Caller, EndTerms, Plan, Policy, State};
+use crate::engine::flights::{Caller, EndTerms, Plan, State};
 use crate::engine::report::Event;
-use crate::engine::table::{BudgetId, CallId, LaneId, RecordId, ServiceId};
-use crate::engine::{Engine, FlightId, Method, Outcome, Reason, ScopeChoice, Sharing, Source, Span, Submission};
+use crate::engine::table::{CallId, RecordId};
+use crate::engine::{Engine, FlightId, Outcome, Reason, Sharing, Source, Span, Submission};
 use crate::engine::{StoredName, Success, Time, Work};
 
 /// A keyed call, and the record of its key if there is one.
@@ -70,7 +70,9 @@ impl Engine {
         if let Some(flight) = self.cache.joinable(record)
             && !(sharing.is_fresh && self.flights[flight].has_started())
         {
-            if self.is_down(now, plan) && self.flights[flight].waiters.is_empty() && !self.flights[flight].is_running()
+            if self.is_down(now, plan.lane, plan.service)
+                && self.flights[flight].waiters.is_empty()
+                && !self.flights[flight].is_running()
             {
                 return Err(self.refuse(plan, Reason::ServiceDown));
             }
@@ -85,59 +87,6 @@ impl Engine {
             return Ok(Outcome::Answered { value, source: Source::Stale, renewal: None });
         }
         self.lead(now, plan, submission, Some(keyed))
-    }
-
-    #[inline]
-    pub(super) fn plan(&mut self, now: Time, submission: &Submission) -> Result<Plan, Reason> {
-        let Submission { work, lane, .. } = *submission;
-        let mutations_lane = lane.filter(|lane| self.admission.lane(*lane).standing.mutations);
-        if submission.sharing.is_some() && (mutations_lane.is_some() || submission.method == Method::Mutating) {
-            return Err(Reason::KeyedMutation(mutations_lane));
-        }
-        if submission.is_aborted || self.is_closed {
-            return Err(if submission.is_aborted { Reason::AlreadyAborted } else { Reason::Closed });
-        }
-        let none = self.admission.services().none();
-        let service = submission.service.map_or(none, |name| self.admission.service_named(now, name));
-        let outer = submission.outer.map(|outer| (self.flights[outer].scope, self.flights[outer].priority));
-        let scope = match (submission.scope, outer) {
-            (ScopeChoice::Inherited, Some((scope, _))) => Some(scope),
-            (ScopeChoice::Named(name), _) => Some(self.scope_named(name)),
-            (choice, _) => self.scopes.find(choice),
-        };
-        let Some(scope) = scope else {
-            self.traffic(lane, service).stale_dropped += 1;
-            return Err(Reason::StaleAccount);
-        };
-
-        let is_own = self.admission.services()[service].config.is_per_account && self.scopes.account(scope).is_some();
-        let service =
-            if is_own { self.admission.service_of_account(now, service, &self.scopes.name(scope)) } else { service };
-        // A stream with no lane is outside all limits.
-        let route = submission.route.filter(|_| service != none && (lane.is_some() || work == Work::Operation));
-        let route = route.map(|name| self.admission.route_named(now, service, scope, name));
-        let at = &self.admission.services()[service].config;
-        // A service's timeout would cut a stream of events, and count a composite's time in the queues.
-        let defaults = Some(at).filter(|_| lane.is_some() || work == Work::Fetch);
-        let policy = Policy {
-            retries: submission.retries.or(defaults.map(|it| it.retries)).unwrap_or(0),
-            timeout: (submission.timeout.or(defaults.and_then(|it| it.timeout)))
-                .unwrap_or_else(|| work.default_timeout(lane.is_some())),
-            is_classified: submission.is_classified || at.is_classified,
-            takes_credentials: submission.takes_credentials,
-            may_revalidate: submission.method == Method::Revalidating,
-            is_route_only: false,
-        };
-        let priority = submission.priority.or(outer.map(|(_, priority)| priority)).unwrap_or(Priority::Visible);
-        let refresh = submission.outer.into_iter().chain(submission.encloser).find_map(|id| self.refresh_around(id));
-        let mut address = submission.address;
-        if !submission.takes_credentials && self.scopes.account(scope).is_some_and(|it| it.headers().is_some()) {
-            // It does not spend the account's quota.
-            address.credentials = !address.credentials;
-        }
-        let plan = Plan { work, policy, lane, service, route, address, scope, priority, refresh };
-        let too_dear = (!submission.costs.is_empty()).then(|| self.admission.too_dear(&plan.demand(&submission.costs)));
-        too_dear.flatten().map_or(Ok(plan), |quota| Err(Reason::TooDear(quota)))
     }
 
     #[inline]
@@ -235,7 +184,8 @@ impl Engine {
         let lenders = self.lenders_around(submission.outer, submission.encloser);
         let is_missing = |keyed: &Keyed| keyed.record.is_none_or(|record| self.cache.entry(now, record).is_none());
         let looks = keyed.filter(|keyed| keyed.sharing.persists).is_some_and(is_missing);
-        if !looks && self.is_down(now, plan) {
+        let within = submission.outer.into_iter().chain(submission.encloser);
+        if !looks && self.is_down(now, plan.lane, plan.service) && !self.take_over_probe(now, plan.service, within) {
             return Err(self.refuse(plan, Reason::ServiceDown));
         }
         let entrance =
@@ -245,16 +195,6 @@ impl Engine {
         let call = self.add_waiter(now, flight, caller_of(plan, submission, looks));
         self.launch(now, flight, entrance, submission, lenders);
         Ok(Outcome::Leading { call, flight })
-    }
-
-    #[inline]
-    fn is_down(&self, now: Time, plan: &Plan) -> bool {
-        plan.lane.is_some() && self.admission.is_down(now, plan.service)
-    }
-
-    /// Whether a pause or an open breaker would keep a start waiting.
-    pub(super) fn is_held(&self, now: Time, lane: Option<LaneId>, service: ServiceId, route: Option<BudgetId>) -> bool {
-        self.admission.is_paused(now, service, route) || (lane.is_some() && self.admission.is_down(now, service))
     }
 
     pub(super) fn refuse(&mut self, plan: &Plan, reason: Reason) -> Reason {
