@@ -536,7 +536,7 @@ export interface Credentials {
   headers: Record<string, string>
   /**
    * Gives new headers in place of the old. It runs once for all the calls that got a 401, which are then sent once
-   * more. Make its own requests through its context. It is aborted after 90 s. After it throws it is not tried for 2 s.
+   * more. A 401 to a call that it makes fails at once. It is aborted after 90 s. After it throws it is not tried for 2 s.
    */
   refresh?: ((context: Context) => PromiseLike<Record<string, string>> | Record<string, string>) | undefined
 }
