@@ -7,11 +7,12 @@ import { posix, sep } from 'node:path'
 const FORBIDDEN = [
   [
     /^src\/engine\//,
-    /\b(napi|tokio|reqwest|boot_time|Instant|SystemTime|Mutex|RwLock|Atomic\w+|thread_local|thread::(spawn|sleep|scope|Builder)|(std|crate)::(net|fs|io|http|binding))\b/,
+    /\b(napi|tokio|reqwest|boot_time|Instant|SystemTime|Mutex|RwLock|Atomic\w+|thread_local|thread::(spawn|sleep|scope|Builder)|(std|crate)::(net|fs|io|http|disk|binding))\b/,
   ],
   [/^src\/(?!engine\/(mod\.rs|life\/))/, /\bimpl (\w+::)*Engine\b/],
   [/^src\/http\//, /\b(napi|crate::(binding|engine))\b/],
-  [/^src\/binding\//, /\b(tokio|reqwest)\b/],
+  [/^src\/disk\//, /\b(napi|tokio|reqwest|crate::(binding|engine|http))\b/],
+  [/^src\/binding\//, /\b(tokio|reqwest|rusqlite)\b/],
   [/^src\/(?!binding\/wire\/)/, /\bunsafe\b/],
   [/^lib\/(?!seam\/)/, /\/(addon|load-addon|native|mailbox|driver|tables)\.js\b/],
 ]

@@ -46,7 +46,8 @@ test('a folder that cannot be made is a miss that is told of', async (t) => {
 })
 
 for (const [name, damage] of Object.entries({
-  'zeros in its middle': (bytes) => bytes.fill(0, bytes.length >> 1, Math.min(bytes.length, (bytes.length >> 1) + 2_000)),
+  'zeros in its middle': (bytes) =>
+    bytes.fill(0, bytes.length >> 1, Math.min(bytes.length, (bytes.length >> 1) + 2_000)),
   'a changed last byte': (bytes) => bytes.map((byte, at) => (at === bytes.length - 1 ? byte ^ 1 : byte)),
   'half of it gone': (bytes) => bytes.subarray(0, bytes.length >> 1),
   'nothing in it': () => '',

@@ -38,7 +38,7 @@ test('the chat example compares both hosts, loses no call and writes a timeline'
   assert.doesNotMatch(html, /first-account|Bearer/)
 })
 
-test('the photo example fetches each thing once, within its pools, and leaves no file', async (t) => {
+test('the photo example fetches each thing once, within its pools, starts offline, and leaves no file', async (t) => {
   const { cwd, stdout, numbers } = await runExample(t, 'photos')
   assert.equal(stdout.match(/shown in/g).length, 5)
   assert.match(stdout, /\[#+\] 100% of 32 MiB\n +8 intact, 1 resumed/)
@@ -48,5 +48,6 @@ test('the photo example fetches each thing once, within its pools, and leaves no
     assert.equal(calls, expectedCalls, kind)
     assert.ok(atOnce <= concurrency, kind)
   }
+  assert.deepEqual(numbers(/server off:\n +(\d+) photos listed.*\n +(\d+) thumbnails came from disk/), [2_000, 2_000])
   assert.deepEqual(await readdir(cwd), [])
 })

@@ -1,20 +1,22 @@
-// A photo library on `mediaPools()`: three pools, none of which can hold up another.
+// A photo library on `mediaPools()`: three pools, none of which can hold up another. What it has seen stays on disk.
 
 import { Coordinator, mediaPools } from 'arkme-coordinator'
 
 const PHOTOS = { service: 'photos', retry: 2 }
+const MONTH = 30 * 86_400_000
 
 export class PhotoLibrary {
   #coord
   #window
 
-  constructor(baseUrl) {
-    this.#coord = new Coordinator({ ...mediaPools(), services: { photos: { baseUrl } } })
+  constructor(baseUrl, disk) {
+    this.#coord = new Coordinator({ ...mediaPools(), disk, services: { photos: { baseUrl } } })
   }
 
   async sync() {
-    const page = async (index) =>
-      (await this.#coord.request({ ...PHOTOS, lane: 'metadata', url: `/metadata/${index}` })).data
+    // The server is always asked, and the last answer stands in when it cannot be reached.
+    const call = { service: 'photos', lane: 'metadata', key: 'metadata', ttl: 0, staleIfError: MONTH, persist: true }
+    const page = async (index) => (await this.#coord.request({ ...call, url: `/metadata/${index}` })).data
     const first = await page(0)
     const rest = await Promise.all(Array.from({ length: first.pages - 1 }, (_, index) => page(index + 1)))
     return [first, ...rest].flatMap(({ photos }) => photos)
@@ -51,7 +53,7 @@ export class PhotoLibrary {
   }
 
   #thumbnails(photos, priority, signal) {
-    const call = { ...PHOTOS, lane: 'thumbnails', ttl: 600_000, copy: false, priority, signal }
+    const call = { ...PHOTOS, lane: 'thumbnails', ttl: MONTH, persist: true, copy: false, priority, signal }
     return Promise.all(photos.map(({ id }) => this.#coord.request({ ...call, key: [id], url: `/thumbnails/${id}` })))
   }
 }

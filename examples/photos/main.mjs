@@ -1,10 +1,14 @@
 // Syncs a photo library, scrolls through it while every thumbnail is queued, and saves some originals.
+// Then it starts again with the server off.
 
-import { createHash } from 'node:crypto'
+import { fork } from 'node:child_process'
+import { createHash, randomBytes } from 'node:crypto'
+import { once } from 'node:events'
 import { mkdtemp, readFile, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { fileURLToPath } from 'node:url'
 import { PhotoLibrary } from './library.mjs'
 import { progressBar } from './progress-bar.mjs'
 import { startServer } from './server.mjs'
@@ -12,8 +16,10 @@ import { startServer } from './server.mjs'
 const SCREEN = 30
 
 const server = await startServer()
-const library = new PhotoLibrary(server.baseUrl)
 const folder = await mkdtemp(join(tmpdir(), 'arkme-photos-'))
+// A real app keeps this key in the system's keychain.
+const disk = { path: join(folder, 'cache'), key: randomBytes(32) }
+const library = new PhotoLibrary(server.baseUrl, disk)
 
 try {
   const photos = await library.sync()
@@ -48,6 +54,13 @@ try {
   for (const kind of ['metadata', 'thumbnails', 'originals']) {
     console.log(`  ${kind}: ${server.counts[kind].calls} calls, at most ${server.counts[kind].mostOpen} at once`)
   }
+
+  library.close()
+  server.close()
+  console.log('\nA second run, in a new process, with the server off:')
+  const offline = fileURLToPath(new URL('offline.mjs', import.meta.url))
+  const env = { ...process.env, PHOTOS_KEY: disk.key.toString('hex') }
+  await once(fork(offline, [server.baseUrl, disk.path], { env }), 'exit')
 } finally {
   library.close()
   server.close()
