@@ -50,9 +50,7 @@ impl Connection {
     }
 
     pub fn roll_back(&mut self) {
-        if let Some(index) = &mut self.index {
-            index.roll_back();
-        }
+        self.index.take_if(|index| index.roll_back().is_err());
     }
 
     /// The next transaction begins a new, empty index.

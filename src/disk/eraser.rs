@@ -9,19 +9,26 @@ use super::problem::Result;
 
 /// The scopes with an erasure that the thread has yet to reach. What it takes for them until then is older than that.
 #[derive(Clone, Default)]
-pub struct Fence(Arc<Mutex<HashMap<ScopeId, usize>>>);
+pub struct Fence(Arc<Mutex<Raised>>);
+
+#[derive(Default)]
+struct Raised {
+    scopes: HashMap<ScopeId, usize>,
+    is_for_good: bool,
+}
 
 impl Fence {
     pub fn blocks(&self, scope: ScopeId) -> bool {
-        self.lock().contains_key(&scope)
+        let raised = self.lock();
+        raised.is_for_good || raised.scopes.contains_key(&scope)
     }
 
     fn raise(&self, scope: ScopeId) -> Erasure {
-        *self.lock().entry(scope).or_default() += 1;
+        *self.lock().scopes.entry(scope).or_default() += 1;
         Erasure { fence: self.clone(), scope }
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<ScopeId, usize>> {
+    fn lock(&self) -> MutexGuard<'_, Raised> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -34,7 +41,7 @@ pub struct Erasure {
 
 impl Drop for Erasure {
     fn drop(&mut self) {
-        let mut raised = self.fence.lock();
+        let raised = &mut self.fence.lock().scopes;
         match raised.get_mut(&self.scope) {
             Some(count) if *count > 1 => *count -= 1,
             _ => drop(raised.remove(&self.scope)),
@@ -55,7 +62,7 @@ pub struct Eraser {
     /// The newest is last, and is tried first.
     unerased: Vec<ScopeId>,
     login_changes: VecDeque<LoginChange>,
-    /// This run's login, which can be erased even when the note cannot be read.
+    /// This run's login. It must end even if the note cannot be read, or another process has changed it.
     login: Option<ScopeId>,
 }
 
@@ -66,6 +73,11 @@ impl Eraser {
 
     pub fn fence(&self) -> Fence {
         self.fence.clone()
+    }
+
+    /// An abandoned thread is not told of later erasures, so it must store nothing more. The next one gets a new fence.
+    pub fn fence_off_thread(&mut self) {
+        std::mem::take(&mut self.fence).lock().is_for_good = true;
     }
 
     pub fn erase(&mut self, scope: &[u8]) {

@@ -150,11 +150,9 @@ impl Index {
     }
 
     /// Ends the transaction, if one is open, and keeps nothing of it.
-    pub fn roll_back(&mut self) {
+    pub fn roll_back(&mut self) -> Result<()> {
         self.appended = None;
-        if !self.database.is_autocommit() {
-            let _ = self.run("ROLLBACK");
-        }
+        if self.database.is_autocommit() { Ok(()) } else { self.run("ROLLBACK") }
     }
 
     /// Empties the log and shortens the database file, once they take `slack_bytes` more than the pages in use.

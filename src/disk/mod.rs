@@ -5,6 +5,8 @@
 //! the scope's key file, which needs no lock and no free space.
 
 mod bodies;
+mod command;
+mod commit;
 mod connection;
 mod crypto;
 mod entry;
@@ -21,6 +23,8 @@ mod rows;
 mod schedule;
 mod scopes;
 mod store;
+#[cfg(test)]
+mod tests;
 mod tombstones;
 mod upkeep;
 mod worker;
@@ -30,12 +34,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use command::{Command, Edit};
 use eraser::Eraser;
 use folder::Folder;
 use outbox::Outbox;
 use pending::Backlog;
 pub use problem::Problem;
-use worker::{Command, Setup, Thread};
+use worker::{Setup, Thread};
 
 pub struct Options {
     pub path: PathBuf,
@@ -90,8 +95,8 @@ impl<T: Send + 'static> Disk<T> {
         let folder = Arc::new(Folder::new(&options.path, options.key));
         let eraser = Eraser::new(folder.clone());
         let outbox = Arc::new(Outbox::new(ring));
-        let setup = Setup { folder, max_bytes: options.max_bytes, fence: eraser.fence(), outbox, decode };
-        let thread = Thread::start(setup.clone(), false);
+        let setup = Setup { folder, max_bytes: options.max_bytes, outbox, decode };
+        let thread = Thread::start(setup.clone(), eraser.fence(), false);
         Self { setup, thread, eraser, backlog: Backlog::default(), lost_changes: false }
     }
 
@@ -104,24 +109,24 @@ impl<T: Send + 'static> Disk<T> {
     /// After `keep_for` of system time the entry is the first to make room. A read does not check it.
     pub fn write(&mut self, name: Name, record: Record, keep_for: Option<Duration>) {
         if !self.finish_erasing() {
-            return self.send(Command::Displace(name));
+            return self.send(Edit::Displace(name));
         }
         match self.backlog.reserve(&name, &record) {
-            Some(room) => self.send(Command::Write { name, record, expires_us: keep_for.map(entry::expiry_us), room }),
+            Some(room) => self.send(Edit::Write { name, record, expires_us: keep_for.map(entry::expiry_us), room }),
             None => {
                 self.setup.outbox.report(Problem::Overloaded);
-                self.send(Command::Displace(name));
+                self.send(Edit::Displace(name));
             }
         }
     }
 
     pub fn remove(&mut self, name: Name) {
-        self.send(Command::Remove(name));
+        self.send(Edit::Remove(name));
     }
 
     /// With no `scope`, in every scope.
     pub fn invalidate(&mut self, prefix: &[u8], scope: Option<&[u8]>) {
-        self.send(Command::Invalidate { prefix: prefix.into(), scope: scope.map(Box::from) });
+        self.send(Edit::Invalidate { prefix: prefix.into(), scope: scope.map(Box::from) });
     }
 
     /// Once this returns, a crash of the process cannot bring the scope's entries back.
@@ -131,6 +136,7 @@ impl<T: Send + 'static> Disk<T> {
     }
 
     /// Erases the scope that the folder's last `set_login` named, in any run, unless it is this one. Notes this one.
+    /// If another process has changed the note, this store's own last login is erased as well.
     pub fn set_login(&mut self, scope: Option<&[u8]>) {
         self.eraser.set_login(scope);
         self.finish_erasing();
@@ -144,11 +150,11 @@ impl<T: Send + 'static> Disk<T> {
 
     /// Names a file elsewhere that erasing the scope must delete too, also in a later run.
     pub fn remember_file(&mut self, scope: &[u8], path: &Path) {
-        self.send(Command::RememberFile { scope: scope.into(), path: folder::absolute(path) });
+        self.send(Edit::RememberFile { scope: scope.into(), path: folder::absolute(path) });
     }
 
     pub fn forget_file(&mut self, scope: &[u8], path: &Path) {
-        self.send(Command::ForgetFile { scope: scope.into(), path: folder::absolute(path) });
+        self.send(Edit::ForgetFile { scope: scope.into(), path: folder::absolute(path) });
     }
 
     /// Gives one [`Event::Flushed`], when all before it is on disk or has failed.
@@ -172,20 +178,21 @@ impl<T: Send + 'static> Disk<T> {
     fn finish_erasing(&mut self) -> bool {
         let (erasures, outcome) = self.eraser.work();
         for erasure in erasures {
-            self.send(Command::Erased(erasure));
+            self.send(Edit::Erased(erasure));
         }
         outcome.inspect_err(|&problem| self.setup.outbox.report(problem)).is_ok()
     }
 
-    fn send(&mut self, command: Command) {
+    fn send(&mut self, command: impl Into<Command>) {
+        let command = command.into();
         if self.thread.is_none() {
-            self.thread = Thread::start(self.setup.clone(), self.lost_changes);
+            self.thread = Thread::start(self.setup.clone(), self.eraser.fence(), self.lost_changes);
             self.lost_changes &= self.thread.is_none();
         }
         match &self.thread {
             Some(thread) => thread.send(command),
             None => {
-                if matches!(command, Command::Invalidate { .. } | Command::Remove(_)) {
+                if matches!(command, Command::Edit(Edit::Invalidate { .. } | Edit::Remove(_))) {
                     self.lost_changes = self.setup.folder.erase_every_scope().is_err();
                 }
                 self.setup.outbox.abandon_thread();
@@ -199,10 +206,11 @@ impl<T> Disk<T> {
         let (erasures, _) = self.eraser.work();
         let Some(thread) = self.thread.take() else { return };
         for erasure in erasures {
-            thread.send(Command::Erased(erasure));
+            thread.send(Edit::Erased(erasure).into());
         }
         if !thread.stop() {
             self.lost_changes = true;
+            self.eraser.fence_off_thread();
             self.setup.outbox.abandon_thread();
         }
     }

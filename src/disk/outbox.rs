@@ -51,11 +51,13 @@ impl<T> Outbox<T> {
         self.lock().owed_flushes += 1;
     }
 
-    /// Answers the oldest read.
-    pub fn answer_read(&self, shift: Shift, found: Option<T>) {
+    /// Answers the oldest reads.
+    pub fn answer_reads(&self, shift: Shift, answers: impl Iterator<Item = Option<T>>) {
         self.post(|state| {
             if state.shift == shift {
-                state.events.extend(state.owed_tickets.pop_front().map(|ticket| Event::Read { ticket, found }));
+                let reads =
+                    answers.map_while(|found| Some(Event::Read { ticket: state.owed_tickets.pop_front()?, found }));
+                state.events.extend(reads);
             }
         });
     }

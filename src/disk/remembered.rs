@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::crypto::{Digest, ScopeId};
+use super::eraser::Fence;
 use super::fields::{Reader, Writer};
 use super::folder::{self, Folder, Shelf};
 use super::problem::{Result, if_present};
@@ -14,7 +15,7 @@ use super::scopes::{Life, Scopes};
 
 pub struct RememberedFiles {
     folder: Arc<Folder>,
-    /// Files whose notes could not be written. An erasure in this run still deletes them.
+    /// Files that have no note. An erasure in this run still deletes them.
     unnoted: HashMap<Digest, (ScopeId, PathBuf)>,
 }
 
@@ -23,13 +24,14 @@ impl RememberedFiles {
         Self { folder, unnoted: HashMap::new() }
     }
 
-    pub fn remember(&mut self, scope: ScopeId, life: Result<Life>, path: PathBuf) -> Result<()> {
+    /// There is no `life` while an erasure of the scope is on its way.
+    pub fn remember(&mut self, scope: ScopeId, life: Result<Option<Life>>, path: PathBuf) -> Result<()> {
         let name = self.note_name(scope, &path);
-        let noted = life.and_then(|life| self.write_note(name, life, &path));
-        if noted.is_err() {
+        let noted = life.and_then(|life| life.map(|life| self.write_note(name, life, &path)).transpose());
+        if noted != Ok(Some(())) {
             self.unnoted.insert(name, (scope, path));
         }
-        noted
+        noted.map(drop)
     }
 
     pub fn forget(&mut self, scope: ScopeId, path: &Path) -> Result<()> {
@@ -44,14 +46,17 @@ impl RememberedFiles {
     }
 
     /// Deletes the files of every life that has ended. One that cannot be deleted keeps its note for the next time.
-    pub fn delete_ended(&self, scopes: &mut Scopes) -> Result<()> {
+    pub fn delete_ended(&self, scopes: &mut Scopes, fence: &Fence) -> Result<()> {
         for name in self.folder.list(Shelf::Files)? {
             let note = self.folder.file(Shelf::Files, name);
             let Some(sealed) = if_present(fs::read(&note))? else { continue };
             // The note may be newer than what is known of its scope.
             scopes.look_again();
             let is_done = match self.open_note(name, sealed) {
-                Some((life, path)) => scopes.key_of(life)?.is_none() && folder::remove(&path).is_ok(),
+                // Behind a fence, a command to forget the file may still come before the erasure.
+                Some((life, path)) => {
+                    scopes.key_of(life)?.is_none() && !fence.blocks(life.scope) && folder::remove(&path).is_ok()
+                }
                 None => true,
             };
             if is_done {

@@ -124,7 +124,7 @@ impl Rows<'_> {
         self.database.prepare_cached("DELETE FROM entries WHERE row = ?")?.execute([row])?;
         if let Some(number) = file {
             self.bodies.remove(number);
-            self.ledger.file_bytes = self.ledger.file_bytes.saturating_sub(file_bytes).max(0);
+            self.ledger.file_bytes -= file_bytes.clamp(0, self.ledger.file_bytes);
         }
         Ok(())
     }

@@ -64,9 +64,9 @@ impl Schedule {
     }
 
     /// False once it is time to give up.
-    pub fn retry_after_lock(&mut self, now: Instant) -> bool {
+    pub fn retry_after_lock(&mut self, now: Instant, has_changes: bool) -> bool {
         self.no_commit_before = Some(now + LOCK_RETRY);
-        now - *self.locked_since.get_or_insert(now) < LOCK_PATIENCE
+        now - *self.locked_since.get_or_insert(now) < if has_changes { LOCK_PATIENCE } else { 2 * LONGEST_RUN }
     }
 
     pub fn want_upkeep(&mut self, now: Instant) {

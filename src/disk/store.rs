@@ -4,24 +4,24 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::commit::write_pending;
 use super::connection::Connection;
 use super::crypto::ScopeId;
 use super::entry::{self, EntryId, EntryKeys, Label, Source};
-use super::folder::{self, Folder};
+use super::eraser::Fence;
+use super::folder::Folder;
 use super::index::Access;
 use super::pending::{Draft, Pending, Room};
 use super::problem::{Problem, Result};
 use super::remembered::RememberedFiles;
-use super::rows::NewRow;
+
 use super::scopes::{Life, Scopes};
 use super::upkeep::{Budget, Upkeep};
 use super::{Name, Part, Record};
 
-/// Says whether an erasure of the scope is on its way, behind the command at hand.
-pub type IsFenced<'a> = &'a dyn Fn(ScopeId) -> bool;
-
 pub struct Store {
     folder: Arc<Folder>,
+    fence: Fence,
     budget: Budget,
     connection: Connection,
     /// Whether the batch at hand can read the index.
@@ -38,7 +38,7 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(folder: Arc<Folder>, max_bytes: u64) -> Self {
+    pub fn new(folder: Arc<Folder>, fence: Fence, max_bytes: u64) -> Self {
         Self {
             budget: Budget::new(max_bytes),
             connection: Connection::new(folder.clone()),
@@ -51,6 +51,7 @@ impl Store {
             pending: Pending::default(),
             problems: Vec::new(),
             folder,
+            fence,
         }
     }
 
@@ -69,12 +70,12 @@ impl Store {
         self.find(EntryId::new(&self.folder.keys, name)).inspect_err(|&problem| self.problems.push(problem)).ok()?
     }
 
-    pub fn write(&mut self, name: Name, record: Record, expires_us: Option<i64>, room: Room, is_fenced: IsFenced) {
+    pub fn write(&mut self, name: Name, record: Record, expires_us: Option<i64>, room: Room) {
         let id = EntryId::new(&self.folder.keys, &name);
         let Record { meta, body, parts } = record;
         let own = Part { scope: name.scope, key: name.key };
         let sources = [own].into_iter().chain(parts).map(|part| {
-            let life = self.life(self.folder.keys.scope_id(&part.scope), is_fenced);
+            let life = self.life(self.folder.keys.scope_id(&part.scope));
             Some(Source { life: life.inspect_err(|&problem| self.problems.push(problem)).ok()??, part })
         });
         let sources: Option<Vec<_>> = sources.collect();
@@ -98,30 +99,30 @@ impl Store {
         self.note_erasure();
     }
 
-    /// With no `scope`, every scope.
+    /// `None` stands for every scope.
     pub fn erase(&mut self, scopes: impl IntoIterator<Item = Option<ScopeId>>) {
         scopes.into_iter().for_each(|scope| self.scopes.condemn(scope));
         self.problems.extend(self.scopes.finish_erasing().err());
         self.note_erasure();
     }
 
-    pub fn remember_file(&mut self, scope: &[u8], path: PathBuf, is_fenced: IsFenced) {
+    pub fn remember_file(&mut self, scope: &[u8], path: PathBuf) {
+        self.delete_erased_files();
         let scope = self.folder.keys.scope_id(scope);
-        let outcome = match self.life(scope, is_fenced).transpose() {
-            Some(Err(problem)) if problem.forbids_changes() => Err(problem),
-            Some(life) => self.files.remember(scope, life, path),
-            None => folder::remove(&path),
-        };
-        self.problems.extend(outcome.err());
+        let life = self.life(scope);
+        if !life.is_err_and(Problem::forbids_changes) {
+            self.problems.extend(self.files.remember(scope, life, path).err());
+        }
     }
 
     pub fn forget_file(&mut self, scope: &[u8], path: &Path) {
+        self.delete_erased_files();
         self.problems.extend(self.files.forget(self.folder.keys.scope_id(scope), path).err());
     }
 
     pub fn delete_erased_files(&mut self) {
         if self.has_erased && self.connection.claim().is_ok() {
-            self.has_erased = self.files.delete_ended(&mut self.scopes).is_err();
+            self.has_erased = self.files.delete_ended(&mut self.scopes, &self.fence).is_err();
         }
     }
 
@@ -142,10 +143,9 @@ impl Store {
 
     /// Makes sure in other ways that what is pending takes effect, since the index cannot be written.
     pub fn give_up(&mut self, problem: Problem) {
-        self.problems.push(problem);
+        self.problems.extend(self.pending.has_changes().then_some(problem));
         if problem.forbids_changes() {
-            self.pending.settle(usize::MAX);
-            return;
+            return self.pending.settle(usize::MAX);
         }
         let mut erased: Vec<_> = self.pending.invalidations().scopes().collect();
         let changes: Vec<_> = self.pending.changes().map(|(id, change)| (id, change.is_removal)).collect();
@@ -164,7 +164,7 @@ impl Store {
     }
 
     pub fn needs_upkeep(&mut self) -> bool {
-        self.connection.index().is_ok_and(|index| self.upkeep.is_needed(index))
+        self.connection.index().is_ok_and(|index| self.upkeep.is_needed(index, self.budget))
     }
 
     /// True if there is more to do.
@@ -187,13 +187,13 @@ impl Store {
     }
 
     /// `None` if the scope is being erased.
-    fn life(&mut self, scope: ScopeId, is_fenced: IsFenced) -> Result<Option<Life>> {
+    fn life(&mut self, scope: ScopeId) -> Result<Option<Life>> {
         self.connection.claim()?;
-        if is_fenced(scope) {
+        if self.fence.blocks(scope) {
             return Ok(None);
         }
         // An erasure may come just before the key is made, so the second look is the one that counts.
-        Ok(self.scopes.begin_life(scope)?.filter(|_| !is_fenced(scope)))
+        Ok(self.scopes.begin_life(scope)?.filter(|_| !self.fence.blocks(scope)))
     }
 
     fn find(&mut self, id: EntryId) -> Result<Option<Record>> {
@@ -261,43 +261,12 @@ impl Store {
     }
 
     fn try_commit(&mut self, until: Instant) -> Result<()> {
-        let written = self.transact(|store| store.write_pending(until))?;
+        let written = self.transact(|store| {
+            let index = store.connection.index()?;
+            write_pending(&mut store.pending, index, &mut store.scopes, &store.folder.keys, store.budget, until)
+        })?;
         self.pending.settle(written);
         self.pending.retry_hidden();
         Ok(())
-    }
-
-    /// Gives the number of changes written.
-    fn write_pending(&mut self, until: Instant) -> Result<usize> {
-        let index = self.connection.index()?;
-        // A folder that is over its bound must not grow. Shrinking it is left to upkeep.
-        let allowed_bytes = index.rows().used_bytes()?.max(self.budget.entry_bytes);
-        self.pending.drop_invalidated_drafts();
-        if !self.pending.invalidations().is_empty() {
-            index.append_invalidations(self.pending.invalidations())?;
-        }
-        let mut rows = index.rows();
-        for &(row, used_us) in self.pending.uses() {
-            rows.mark_used(row, used_us)?;
-        }
-        let mut written = 0;
-        for (id, change) in self.pending.changes() {
-            rows.remove(id)?;
-            let fits = |draft: &&Draft| draft.size_on_disk() <= self.budget.entry_bytes;
-            if let Some(draft) = change.draft.as_ref().filter(fits)
-                && let Some(keys) = EntryKeys::gather(&draft.sources, &mut self.scopes, &self.folder.keys)?
-            {
-                let label = Label::seal(id, rows.ledger.last_invalidation, &draft.sources, &keys.own)?;
-                let payload = keys.seal_payload(&label, &draft.meta, &draft.body)?;
-                let (used_us, expires_us) = (draft.used_us, draft.expires_us);
-                rows.insert(NewRow { id, life: keys.own.life, used_us, expires_us, label: &label, payload })?;
-                while rows.used_bytes()? > allowed_bytes && rows.evict()? {}
-            }
-            written += 1;
-            if Instant::now() >= until {
-                break;
-            }
-        }
-        Ok(written)
     }
 }

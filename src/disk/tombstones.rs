@@ -7,21 +7,23 @@ use super::crypto::ScopeId;
 use super::entry::Source;
 use super::fields::{Reader, Writer};
 
+const BOOKKEEPING_BYTES: u64 = 80;
+
 #[derive(Default)]
 pub struct Tombstones {
     /// The highest number of each prefix, for one scope or for all.
     numbers: HashMap<Option<ScopeId>, HashMap<Box<[u8]>, i64>>,
     /// A key needs looking up only at these lengths.
     lengths: BTreeSet<usize>,
-    added: usize,
+    bytes: u64,
 }
 
 impl Tombstones {
     /// The number of a prefix must not go down.
     pub fn add(&mut self, scope: Option<ScopeId>, prefix: Box<[u8]>, number: i64) {
+        self.bytes += prefix.len() as u64 + BOOKKEEPING_BYTES;
         self.lengths.insert(prefix.len());
         self.numbers.entry(scope).or_default().insert(prefix, number);
-        self.added += 1;
     }
 
     pub fn retire(&mut self, up_to: i64) {
@@ -32,13 +34,13 @@ impl Tombstones {
         }
     }
 
-    /// Counts repeats too, because each takes room on disk.
-    pub fn added(&self) -> usize {
-        self.added
+    /// About what they take on disk, where a repeated prefix takes room again.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
     }
 
     pub fn is_empty(&self) -> bool {
-        self.added == 0
+        self.numbers.is_empty()
     }
 
     pub fn scopes(&self) -> impl Iterator<Item = Option<ScopeId>> {

@@ -5,12 +5,12 @@ use std::time::Instant;
 use super::entry::{EntryKeys, Label};
 use super::folder::Folder;
 use super::index::Index;
-use super::problem::Result;
+use super::problem::{Problem, Result};
 use super::rows::{EMPTY_BYTES, Head};
 use super::scopes::Scopes;
 
 /// Each open loads the invalidations that are not retired, and retiring them visits every entry.
-const RETIRE_AT: usize = 4096;
+const MAX_TOMBSTONE_BYTES: u64 = 512 << 10;
 /// SQLite's shared-memory file, and a few key files.
 const SMALL_FILES_BYTES: u64 = 48 << 10;
 
@@ -19,6 +19,8 @@ const SMALL_FILES_BYTES: u64 = 48 << 10;
 pub struct Budget {
     pub entry_bytes: i64,
     pub log_bytes: u64,
+    /// Invalidations are retired once they take this much.
+    tombstone_bytes: u64,
 }
 
 impl Budget {
@@ -26,7 +28,11 @@ impl Budget {
         let log_bytes = (max_bytes / 16).min(4 << 20);
         // However small the bound, entries get half of it.
         let overhead = (log_bytes + SMALL_FILES_BYTES + EMPTY_BYTES as u64).min(max_bytes / 2);
-        Self { entry_bytes: (max_bytes - overhead).try_into().unwrap_or(i64::MAX), log_bytes }
+        Self {
+            entry_bytes: (max_bytes - overhead).try_into().unwrap_or(i64::MAX),
+            log_bytes,
+            tombstone_bytes: (max_bytes / 32).min(MAX_TOMBSTONE_BYTES),
+        }
     }
 }
 
@@ -48,8 +54,8 @@ impl Upkeep {
         self.check_lives_again = true;
     }
 
-    pub fn is_needed(&self, index: &Index) -> bool {
-        self.next_life.is_some() || self.check_lives_again || self.has_leftovers || needs_retiring(index)
+    pub fn is_needed(&self, index: &Index, budget: Budget) -> bool {
+        self.next_life.is_some() || self.check_lives_again || self.has_leftovers || needs_retiring(index, budget)
     }
 
     /// True if there is more to do.
@@ -64,7 +70,7 @@ impl Upkeep {
         // Dead entries go before live ones must make room.
         Ok(self.remove_erased(index, scopes, until)?
             || shrink(index, budget, until)?
-            || retire_invalidations(index, scopes, folder, until)?
+            || (needs_retiring(index, budget) && retire_invalidations(index, scopes, folder, until)?)
             || self.remove_leftovers(index, folder, until))
     }
 
@@ -104,15 +110,12 @@ fn shrink(index: &mut Index, budget: Budget, until: Instant) -> Result<bool> {
     Ok(false)
 }
 
-fn needs_retiring(index: &Index) -> bool {
-    index.ledger.retiring > index.ledger.retired || index.tombstones.added() >= RETIRE_AT
+fn needs_retiring(index: &Index, budget: Budget) -> bool {
+    index.ledger.retiring > index.ledger.retired || index.tombstones.bytes() > budget.tombstone_bytes
 }
 
 /// Its place is kept in the ledger, so any process can go on with it.
 fn retire_invalidations(index: &mut Index, scopes: &mut Scopes, folder: &Folder, until: Instant) -> Result<bool> {
-    if !needs_retiring(index) {
-        return Ok(false);
-    }
     if index.ledger.retiring == index.ledger.retired {
         (index.ledger.retiring, index.ledger.checked_row) = (index.ledger.last_invalidation, 0);
     }
@@ -124,6 +127,10 @@ fn retire_invalidations(index: &mut Index, scopes: &mut Scopes, folder: &Folder,
             return Ok(true);
         }
         for head in heads {
+            // Rows out of order would make this go round for ever.
+            if head.row <= index.ledger.checked_row {
+                return Err(Problem::Damaged);
+            }
             if !is_live(&head, index, scopes, folder)? {
                 index.rows().remove_row(head.row)?;
             }

@@ -2,67 +2,41 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
+
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::eraser::{Erasure, Fence};
+use super::command::Command;
+use super::eraser::Fence;
 use super::folder::Folder;
 use super::outbox::{Outbox, Shift};
-use super::pending::Room;
+
 use super::schedule::{COMMIT_STEP, Schedule, UPKEEP_STEP, Urgency};
 use super::store::Store;
-use super::{Name, Problem, Record};
+use super::{Problem, Record};
 
 const CLOSE_PATIENCE: Duration = Duration::from_secs(4);
 /// A batch is bounded, so that a stream of commands cannot hold up a commit. Only reads are slow.
 const MAX_BATCH_READS: usize = 64;
 const MAX_BATCH_COMMANDS: usize = 4096;
+/// Waking the caller for each answer would cost more than the reads.
+const GATHER_ANSWERS: Duration = Duration::from_micros(250);
 const MAX_PENDING_USES: usize = 4096;
-
-pub enum Command {
-    Read(Name),
-    /// A read that must not look.
-    Miss,
-    Write {
-        name: Name,
-        record: Record,
-        expires_us: Option<i64>,
-        room: Room,
-    },
-    /// A write that was dropped. The older entry must still go.
-    Displace(Name),
-    Remove(Name),
-    Invalidate {
-        prefix: Box<[u8]>,
-        scope: Option<Box<[u8]>>,
-    },
-    Erased(Erasure),
-    RememberFile {
-        scope: Box<[u8]>,
-        path: PathBuf,
-    },
-    ForgetFile {
-        scope: Box<[u8]>,
-        path: PathBuf,
-    },
-    Flush,
-}
 
 /// What each thread of one `Disk` starts from.
 pub struct Setup<T> {
     pub folder: Arc<Folder>,
     pub max_bytes: u64,
-    pub fence: Fence,
+
     pub outbox: Arc<Outbox<T>>,
     pub decode: fn(Record) -> Option<T>,
 }
 
 impl<T> Clone for Setup<T> {
     fn clone(&self) -> Self {
-        Self { folder: self.folder.clone(), fence: self.fence.clone(), outbox: self.outbox.clone(), ..*self }
+        Self { folder: self.folder.clone(), outbox: self.outbox.clone(), ..*self }
     }
 }
 
@@ -75,15 +49,13 @@ pub struct Thread {
 }
 
 impl Thread {
-    pub fn start<T: Send + 'static>(setup: Setup<T>, lost_changes: bool) -> Option<Self> {
+    pub fn start<T: Send + 'static>(setup: Setup<T>, fence: Fence, lost_changes: bool) -> Option<Self> {
         let (commands, inbox) = mpsc::channel();
         let (alive, running) = mpsc::channel();
         let shift = setup.outbox.shift();
         let handle = thread::Builder::new().name("arkme-disk".into()).spawn(move || {
             let _alive = alive;
-            let store = Store::new(setup.folder.clone(), setup.max_bytes);
-            Worker { setup, shift, store, schedule: Schedule::default(), flushes: VecDeque::new() }
-                .run(&inbox, lost_changes);
+            Worker::new(setup, fence, shift).run(&inbox, lost_changes);
         });
         Some(Self { commands, running, handle: handle.ok()? })
     }
@@ -102,14 +74,30 @@ impl Thread {
 
 struct Worker<T> {
     setup: Setup<T>,
+    fence: Fence,
     shift: Shift,
     store: Store,
     schedule: Schedule,
+    /// Not handed to the caller yet.
+    answers: Vec<Option<T>>,
     /// The turn of each flush that waits.
     flushes: VecDeque<i64>,
 }
 
 impl<T> Worker<T> {
+    fn new(setup: Setup<T>, fence: Fence, shift: Shift) -> Self {
+        let store = Store::new(setup.folder.clone(), fence.clone(), setup.max_bytes);
+        Self {
+            setup,
+            fence,
+            shift,
+            store,
+            schedule: Schedule::default(),
+            answers: Vec::new(),
+            flushes: VecDeque::new(),
+        }
+    }
+
     fn run(mut self, inbox: &Receiver<Command>, lost_changes: bool) {
         if lost_changes {
             self.guard(|store| store.erase([None]));
@@ -153,9 +141,15 @@ impl<T> Worker<T> {
 
     fn take_batch(&mut self, batch: Vec<Command>) {
         self.guard(Store::begin_batch);
+        let mut answered_at = Instant::now();
         for command in batch {
             self.take(command);
+            if !self.answers.is_empty() && answered_at.elapsed() >= GATHER_ANSWERS {
+                self.setup.outbox.answer_reads(self.shift, self.answers.drain(..));
+                answered_at = Instant::now();
+            }
         }
+        self.setup.outbox.answer_reads(self.shift, self.answers.drain(..));
         self.guard(Store::end_batch);
         self.guard(Store::delete_erased_files);
 
@@ -172,30 +166,12 @@ impl<T> Worker<T> {
         match command {
             Command::Read(name) => {
                 let found = self.guard(|store| store.read(&name)).flatten().and_then(|record| self.decode(record));
-                self.setup.outbox.answer_read(self.shift, found);
+                self.answers.push(found);
             }
-            Command::Miss => self.setup.outbox.answer_read(self.shift, None),
-            Command::Write { name, record, expires_us, room } => {
-                let is_fenced = self.fence_check();
-                self.guard(|store| store.write(name, record, expires_us, room, &is_fenced));
-            }
-            Command::RememberFile { scope, path } => {
-                let fence = self.setup.fence.clone();
-                self.guard(|store| store.remember_file(&scope, path, &|scope| fence.blocks(scope)));
-            }
-            Command::Displace(name) => drop(self.guard(|store| store.remove(&name, false))),
-            Command::Remove(name) => drop(self.guard(|store| store.remove(&name, true))),
-            Command::Invalidate { prefix, scope } => drop(self.guard(|it| it.invalidate(prefix, scope.as_deref()))),
-            Command::Erased(erasure) => drop(self.guard(|store| store.erased(erasure.scope))),
-            Command::ForgetFile { scope, path } => drop(self.guard(|store| store.forget_file(&scope, &path))),
+            Command::Miss => self.answers.push(None),
             Command::Flush => self.flushes.push_back(self.store.pending.next_turn()),
+            Command::Edit(edit) => _ = self.guard(|store| edit.apply(store)),
         }
-    }
-
-    /// An abandoned thread is not told of erasures, so it stores nothing more.
-    fn fence_check(&self) -> impl Fn(super::crypto::ScopeId) -> bool + use<T> {
-        let (fence, outbox, shift) = (self.setup.fence.clone(), self.setup.outbox.clone(), self.shift);
-        move |scope| fence.blocks(scope) || outbox.shift() != shift
     }
 
     fn decode(&self, record: Record) -> Option<T> {
@@ -209,8 +185,8 @@ impl<T> Worker<T> {
     /// False if it must be tried again because of a lock.
     fn commit(&mut self) -> bool {
         if let Some(Err(problem)) = self.guard(|store| store.commit(Instant::now() + COMMIT_STEP)) {
-            let is_worth_waiting = problem == Problem::Locked && self.store.pending.has_changes();
-            if is_worth_waiting && self.schedule.retry_after_lock(Instant::now()) {
+            let has_changes = self.store.pending.has_changes();
+            if problem == Problem::Locked && self.schedule.retry_after_lock(Instant::now(), has_changes) {
                 return false;
             }
             self.guard(|store| store.give_up(problem));
@@ -246,7 +222,7 @@ impl<T> Worker<T> {
     fn guard<R>(&mut self, work: impl FnOnce(&mut Store) -> R) -> Option<R> {
         let result = catch_unwind(AssertUnwindSafe(|| work(&mut self.store))).ok();
         if result.is_none() {
-            self.store = Store::new(self.setup.folder.clone(), self.setup.max_bytes);
+            self.store = Store::new(self.setup.folder.clone(), self.fence.clone(), self.setup.max_bytes);
             self.store.problems.push(Problem::Unavailable);
             let _ = catch_unwind(AssertUnwindSafe(|| self.store.erase([None])));
             self.flushes.iter_mut().for_each(|turn| *turn = 0);
