@@ -5,7 +5,7 @@ use rusqlite::{Connection, OptionalExtension, Params};
 use super::bodies::Bodies;
 use super::entry::{EntryId, now_us};
 use super::index::Ledger;
-use super::problem::Result;
+use super::problem::{Problem, Result};
 use super::scopes::Life;
 
 /// SQLite writes everything twice and syncs it, so above this size a file of its own is faster.
@@ -111,9 +111,11 @@ impl Rows<'_> {
     }
 
     pub fn remove(&mut self, id: EntryId) -> Result<()> {
-        match self.number("SELECT row FROM entries WHERE id = ?", [id.0])? {
-            Some(row) => self.remove_row(row),
-            None => Ok(()),
+        // SQLite has no checksums. A damaged id can mislead a search without an error, and the entry that was to go
+        // could turn up again later. Such a search ends next to the damaged id, so both neighbours are checked.
+        match self.neighbour("SELECT id, row FROM entries WHERE id >= ? ORDER BY id LIMIT 1", id)? {
+            Some((found, row)) if found == id => self.remove_row(row),
+            _ => self.neighbour("SELECT id, row FROM entries WHERE id < ? ORDER BY id DESC LIMIT 1", id).map(drop),
         }
     }
 
@@ -136,6 +138,17 @@ impl Rows<'_> {
             expired => expired,
         };
         Ok(row.map(|row| self.remove_row(row)).transpose()?.is_some())
+    }
+
+    /// Searches the index of ids, and checks the result against the table.
+    fn neighbour(&self, sql: &str, id: EntryId) -> Result<Option<(EntryId, i64)>> {
+        let read = |row: &rusqlite::Row| Ok((EntryId(row.get(0)?), row.get(1)?));
+        let Some((id, row)) = self.database.prepare_cached(sql)?.query_row([id.0], read).optional()? else {
+            return Ok(None);
+        };
+        let (in_table, _) =
+            self.database.prepare_cached("SELECT id, row FROM entries WHERE row = ?")?.query_row([row], read)?;
+        if in_table == id { Ok(Some((id, row))) } else { Err(Problem::Damaged) }
     }
 
     fn number(&self, sql: &str, values: impl Params) -> Result<Option<i64>> {

@@ -100,6 +100,26 @@ fn damage_anywhere_gives_no_wrong_value_and_heals() {
 }
 
 #[test]
+fn a_damaged_id_does_not_make_a_removal_miss_its_entry() {
+    for victim in 0..16 {
+        let folder = new_folder();
+        let mut host = Host::open(&folder);
+        (0..16).for_each(|number| host.put("a", &number.to_string(), "old"));
+        host.disk.close();
+        let sql = "SELECT id FROM entries ORDER BY id LIMIT 1 OFFSET ?";
+        let id: [u8; 32] = database(&folder).query_row(sql, [victim], |row| row.get(0)).unwrap();
+        let mut bytes = fs::read(index_file(&folder)).unwrap();
+        // The index of ids comes after the table.
+        let at = bytes.windows(32).rposition(|it| it == id).unwrap();
+        bytes[at..at + 32].fill(0);
+        fs::write(index_file(&folder), bytes).unwrap();
+        (0..16).for_each(|number| host.disk.remove(name("a", &number.to_string())));
+        host.flush();
+        assert_eq!(host.problems, [Problem::Damaged]);
+    }
+}
+
+#[test]
 fn a_replaced_index_is_left_by_every_process_and_then_removed() {
     let folder = new_folder();
     let mut first = Host::open(&folder);
