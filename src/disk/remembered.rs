@@ -100,6 +100,6 @@ fn path_to_bytes(path: &Path) -> Vec<u8> {
 
 #[cfg(windows)]
 fn path_from_bytes(bytes: &[u8]) -> PathBuf {
-    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
+    let units: Vec<u16> = bytes.as_chunks::<2>().0.iter().copied().map(u16::from_le_bytes).collect();
     <std::ffi::OsString as std::os::windows::ffi::OsStringExt>::from_wide(&units).into()
 }

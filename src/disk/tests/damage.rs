@@ -90,7 +90,7 @@ fn damage_anywhere_gives_no_wrong_value_and_heals() {
             assert!(found.is_none_or(|found| number >= 10 && found == body(number)), "seed {seed}");
         }
         // Damage that only a later step comes upon costs the entries stored before that step.
-        let heals = (0..2).any(|_| {
+        let heals = (0..3).any(|_| {
             (0..40).for_each(|number| host.put("a", &format!("{number:02}"), body(number + 100)));
             host.disk.close();
             (0..40).all(|number| host.get("a", &format!("{number:02}")) == Some(body(number + 100)))

@@ -56,12 +56,14 @@ fn changes_reach_the_disk_without_a_flush() {
 #[test]
 fn a_read_does_not_wait_for_a_burst_of_writes() {
     let folder = new_folder();
-    let mut host = Host::open(&folder);
+    let mut host = faults::stalling_host(&folder);
     host.put("a", "old", "value");
-    host.flush();
+    let stall = faults::stall(&mut host);
     (0..2000).for_each(|number| host.put("a", &number.to_string(), vec![1; LARGE]));
     host.disk.flush();
-    assert!(host.has("a", "old"));
+    host.disk.read(0, name("a", "old"));
+    stall.end(&mut host);
+    assert!(host.answer().1.is_some());
     assert!(matches!(host.next(), Event::Flushed));
     assert_eq!((body_files(&folder).len(), host.problems), (2000, vec![]));
 }
