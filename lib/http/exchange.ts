@@ -55,6 +55,7 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
   readonly #bigIntegers: api.Decoded['bigIntegers']
   readonly #upload: Body['upload']
   readonly #original: Body['original']
+  readonly holdsBytes: boolean
   protected readonly isKeyed: boolean
   #persists: boolean
   #firstCaller: C | undefined
@@ -72,6 +73,7 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
     this.#upload = terms.detail.upload
     if (hooks.fetch !== undefined) this.#original = terms.detail.original
     this.isKeyed = terms.key !== undefined
+    this.holdsBytes = this.isKeyed && terms.isCopied
     this.#persists = firstCaller.persists
     this.#firstCaller = firstCaller
     firstCaller.exchange = this

@@ -1,3 +1,4 @@
+import { HeldBytes } from '../seam/held-bytes.js'
 import { ContentKind } from '../seam/kinds.js'
 import type { Storable, Stored } from '../seam/terms.js'
 import { SIMPLE } from '../values/copy.js'
@@ -14,7 +15,7 @@ export interface PayloadParts {
   /** As {@link replyHeaders} reads it. */
   head: string
   kind: ContentKind
-  /** A string for text and JSON, a `Buffer` for bytes, and `undefined` when empty. */
+  /** A string for text and JSON, a `Buffer` or {@link HeldBytes} for bytes, and `undefined` when empty. */
   body: unknown
   /** Whether more than one caller may come to take from it. */
   isShared: boolean
@@ -40,7 +41,7 @@ export class Payload implements Storable {
   readonly #isShared: boolean
   readonly #bigIntegers: BigIntegers
   /** JSON stays text until a second caller needs it: most entries are never read again. */
-  #body: string | Original
+  #body: string | Original | HeldBytes
   #bodyBytes: number | undefined
   #keptText: string | undefined
   /** The reading that showed the JSON to be good, which the first caller gets. */
@@ -64,7 +65,7 @@ export class Payload implements Storable {
     this.#kind = kind
     this.#isShared = isShared
     this.#bigIntegers = bigIntegers
-    this.#body = isJson(kind) ? (body as string) : new Original(body, SIMPLE)
+    this.#body = isJson(kind) || body instanceof HeldBytes ? (body as string | HeldBytes) : new Original(body, SIMPLE)
     if (persists && isJson(kind)) this.#keptText = body as string
   }
 
@@ -82,6 +83,10 @@ export class Payload implements Storable {
   }
 
   take(isCopied: boolean): unknown {
+    if (this.#body instanceof HeldBytes) {
+      if (isCopied) return this.#body.copy()
+      this.#body = new Original(this.#body.copy(), SIMPLE)
+    }
     if (typeof this.#body !== 'string') return this.#isShared ? this.#body.take(isCopied) : this.#body.value
     const isFirst = this.#firstReading !== undefined
     const data = isFirst ? this.#firstReading : this.#parse(this.#body)
@@ -95,7 +100,7 @@ export class Payload implements Storable {
 
   /** What the body holds, or its text if that is broken JSON. */
   explain(): unknown {
-    if (typeof this.#body !== 'string') return this.#body.value
+    if (typeof this.#body !== 'string') return this.#value()
     try {
       return this.#parse(this.#body)
     } catch {
@@ -125,8 +130,13 @@ export class Payload implements Storable {
     const text = typeof this.#body === 'string' ? this.#body : this.#keptText
     if (isJson(this.#kind) && text === undefined) return undefined
     const json = this.#kind === ContentKind.MarkedJson ? unmark(text!) : text
-    const body = json ?? ((this.#body as Original).value as Stored['body'])
+    const body = json ?? (this.#value() as Stored['body'])
     return { kind: this.#kind, status: this.status, size: this.size, head: withoutCookies(this.head), body }
+  }
+
+  /** For a body that is not JSON text. */
+  #value(): unknown {
+    return this.#body instanceof HeldBytes ? this.#body.copy() : (this.#body as Original).value
   }
 
   #parse(text: string): unknown {
@@ -137,7 +147,7 @@ export class Payload implements Storable {
     if (typeof this.#body === 'string') return stringBytes(this.#body)
     return this.#kind === ContentKind.Bytes
       ? VIEW_BYTES + ARRAY_BUFFER_BYTES + this.size
-      : measureParsed(this.#body.value) + (this.#keptText === undefined ? 0 : stringBytes(this.#keptText))
+      : measureParsed(this.#value()) + (this.#keptText === undefined ? 0 : stringBytes(this.#keptText))
   }
 }
 

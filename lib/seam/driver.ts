@@ -125,7 +125,10 @@ export class Driver {
       if (kind === EventKind.None) break
       if (kind === EventKind.Handled) this.#finishInput()
       else if (kind === EventKind.Flushed) this.flushes.shift()?.()
-      else this.tables.flights[numbers[Slot.Flight]! | 0]?.receive?.(readEvent(this.handle, kind, this.tables.values))
+      else {
+        const work = this.tables.flights[numbers[Slot.Flight]! | 0]
+        work?.receive?.(readEvent(this.handle, kind, this.tables.values, work.holdsBytes))
+      }
     }
     this.send(addon.tick)
   }

@@ -2,7 +2,8 @@
 
 import type * as api from '../../index.js'
 import { CoordinatorError } from '../errors.js'
-import { EventKind, FailureKind, Slot } from './addon.js'
+import { ContentKind, EventKind, FailureKind, Slot } from './addon.js'
+import { HeldBytes } from './held-bytes.js'
 import { NONE } from './kinds.js'
 import { addon, numbers } from './native.js'
 import type { ExchangeEvent } from './terms.js'
@@ -16,17 +17,21 @@ const CODES = {
   [FailureKind.Internal]: 'ERR_INTERNAL',
 } satisfies Record<FailureKind, api.ErrorCode>
 
+/** Below this, a second copy costs less than holding the first. */
+const LEAST_HELD_BYTES = 8 << 10
+
 export function readEvent(
   handle: number,
   kind: Exclude<EventKind, EventKind.None | EventKind.Handled | EventKind.Flushed>,
   values: unknown[],
+  holdsBytes = false,
 ): ExchangeEvent {
   const status = numbers[Slot.Status]! | 0
   const size = numbers[Slot.Size]!
   switch (kind) {
     case EventKind.Reply: {
       const [retryAfter, content] = [optional(Slot.RetryAfter), numbers[Slot.Content]! | 0]
-      const [head, body] = [addon.takeHead(handle), addon.takeBody(handle)]
+      const [head, body] = [addon.takeHead(handle), takeContent(handle, holdsBytes)]
       return {
         kind,
         status,
@@ -40,7 +45,7 @@ export function readEvent(
     }
     case EventKind.Restored: {
       const content = numbers[Slot.Content]! | 0
-      return { kind, status, size, content, head: addon.takeText(handle), body: addon.takeBody(handle) }
+      return { kind, status, size, content, head: addon.takeText(handle), body: takeContent(handle, holdsBytes) }
     }
     case EventKind.NotModified:
       return { kind, head: addon.takeHead(handle), stored: values[numbers[Slot.Value]!] }
@@ -62,6 +67,11 @@ export function readEvent(
     default:
       return { kind }
   }
+}
+
+function takeContent(handle: number, holdsBytes: boolean): unknown {
+  const isLarge = numbers[Slot.Content] === ContentKind.Bytes && numbers[Slot.Size]! >= LEAST_HELD_BYTES
+  return holdsBytes && isLarge && numbers[Slot.Status]! < 300 ? new HeldBytes(handle) : addon.takeBody(handle)
 }
 
 export function takeBytes(handle: number): Uint8Array | undefined {

@@ -100,6 +100,8 @@ export interface Work {
   /** Its number in the engine, until it is released. */
   id: number
   readonly label: string | undefined
+  /** Whether it takes a large body of bytes as `HeldBytes`. */
+  readonly holdsBytes?: boolean
   /** Called in the async context of the call that brought the work. */
   open(): void
   start(attempt: number): void

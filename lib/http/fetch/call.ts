@@ -41,13 +41,13 @@ export class FetchCall extends StreamCall {
     if (this.hasBegun) return super.accept()
     const payload = value as Payload
     if (payload.size > this.#maxBytes) throw tooLargeError(this.#maxBytes)
-    this.#beginWith(payload.status, payload.head, payload.take(false) as Uint8Array)
+    this.#beginWith(payload.status, payload.head, payload.take(true) as Uint8Array)
   }
 
   protected override refuse(outcome: unknown): void {
     if (!(outcome instanceof FailedReply)) return this.reject(outcome)
     if (this.hasBegun) return super.accept()
-    this.#beginWith(outcome.status, outcome.head, outcome.bytes)
+    this.#beginWith(outcome.status, outcome.head, outcome.bytes?.slice())
     if (outcome.bytes !== undefined) return
     this.reject(new CoordinatorError('ERR_NETWORK', 'the body of this error reply broke off, or was too large or slow'))
   }
@@ -57,8 +57,8 @@ export class FetchCall extends StreamCall {
     super.reject(isOwnAbort ? error : asFetchError(error, this.hasBegun ? 'terminated' : 'fetch failed'))
   }
 
-  #beginWith(status: number, head: string, shared: Uint8Array | undefined): void {
-    if (shared !== undefined && shared.length > 0) this.rest = new Uint8Array(shared)
+  #beginWith(status: number, head: string, own: Uint8Array | undefined): void {
+    if (own !== undefined && own.length > 0) this.rest = new Uint8Array(own.buffer, own.byteOffset, own.length)
     this.begin(status, head)
   }
 }
