@@ -500,6 +500,13 @@ export interface Download extends Call, Http, Progress {
   to: string
   /** Downloads with equal keys and requests, and the same `to`, share one flight. Nothing is cached. */
   key?: Key | undefined
+  /**
+   * Keeps the partial file beside `to` after a failure, an abort or the death of the process. A later call with
+   * `resume` and the same `to`, scope and URL (or key, with `match: 'key'`) continues it, if the server's copy is the
+   * same. The end of its scope removes it, and so does any other download to that `to`.
+   * @default false
+   */
+  resume?: boolean | undefined
 }
 
 export interface Downloaded {

@@ -4,16 +4,16 @@ import type { Core } from '../calls/core.js'
 import { abort } from '../calls/signals.js'
 import { CoordinatorError } from '../errors.js'
 import { CALL_OPTIONS } from '../options/call.js'
-import { OptionNames, requireText } from '../options/check.js'
+import { checkBoolean, OptionNames, requireText } from '../options/check.js'
 import { HTTP_OPTIONS, type HttpCallTerms, readHttpCall } from '../options/http.js'
-import { EventKind, Form, NONE } from '../seam/kinds.js'
+import { EventKind, Flag, Form, NONE } from '../seam/kinds.js'
 import { tidyUpAtExit } from '../seam/standalone.js'
 import type { CallKind, ExchangeEvent } from '../seam/terms.js'
 import { tooLargeError } from './exchange.js'
 import { Transfer, TransferCall } from './transfer.js'
 
 const OPTIONS = new OptionNames(
-  [...CALL_OPTIONS, ...HTTP_OPTIONS, 'onProgress', 'to', 'key', 'match'],
+  [...CALL_OPTIONS, ...HTTP_OPTIONS, 'onProgress', 'to', 'key', 'match', 'resume'],
   'download({ lane, url, to })',
 )
 
@@ -26,8 +26,9 @@ export function download(core: Core, options: api.Download): Promise<api.Downloa
     const cause = Object.assign(new Error('EISDIR'), { code: 'EISDIR' })
     throw new CoordinatorError('ERR_FILE', 'the download cannot be saved: `to` is a folder', { sent: false, cause })
   }
+  const flags = checkBoolean('resume', options.resume) ? Flag.Resumes : 0
   tidyUpAtExit()
-  const terms = readHttpCall(core, options, Form.Download, 0, undefined, resolve(given))
+  const terms = readHttpCall(core, options, Form.Download, flags, undefined, resolve(given))
   return core.engine.submit(terms, DOWNLOAD) as Promise<api.Downloaded>
 }
 

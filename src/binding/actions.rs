@@ -46,6 +46,7 @@ impl Coordinator {
                 posted += 1;
             }
         }
+        self.note_partial_files();
         self.bridge.mailbox.set(Slot::ActionsEnd, posted as u32 * 4);
         self.bridge.mailbox.set(Slot::HasLocalWork, self.exchanges.has_local_work());
         // Like a paused socket, a stream that nobody is reading does not keep Node alive.

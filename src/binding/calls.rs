@@ -18,7 +18,7 @@ use crate::engine::{
 };
 use crate::engine::{Source, Span, Submission, Success, Time, ValueId, Work};
 use crate::http::{BadRequest, Body, CacheMode, Download, Fetch, Format, Notices, Redirect, Request, Sink, Target};
-use crate::http::{fingerprint, parse_headers, parse_method};
+use crate::http::{Identity, fingerprint, parse_headers, parse_method};
 
 /// In the order of [`Form`].
 const WORK: [Work; 6] = [Work::Operation, Work::Member, Work::Request, Work::Download, Work::Stream, Work::Fetch];
@@ -109,6 +109,13 @@ pub fn submit_http(
         let variant = submission.sharing.and_then(|_| variant_of(mailbox, &request, format, to.as_deref()));
         submission.sharing.iter_mut().for_each(|sharing| sharing.variant = variant.as_deref());
         let outcome = engine.submit(now, submission);
+        let kept = match outcome {
+            Outcome::Leading { flight, .. } | Outcome::Joined { flight, .. } if mailbox.has(Flag::Resumes) => {
+                let (scope, key) = (engine.scope_of(flight), mailbox.key().filter(|_| mailbox.has(Flag::MatchKey)));
+                Some((flight.index(), Identity::of(&scope, key, &request.url), scope))
+            }
+            _ => None,
+        };
         match outcome {
             Outcome::Leading { flight, .. } | Outcome::Answered { renewal: Some(flight), .. } => {
                 let policy = &engine.flights()[flight].policy;
@@ -127,6 +134,9 @@ pub fn submit_http(
                 exchanges.request(flight.index()).inspect(|shared| shared.allow_bytes(request.max_bytes()));
             }
             _ => {}
+        }
+        if let Some((flight, identity, scope)) = kept {
+            exchanges.keep_partial_file(flight, scope, identity);
         }
         Ok(coordinator.post_outcome(now, outcome))
     })

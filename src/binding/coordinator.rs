@@ -140,6 +140,7 @@ impl Coordinator {
     /// Lets go of sockets, files and Node without asking the engine, which may be in no state to answer.
     pub fn abandon(&mut self) {
         self.exchanges.clear();
+        self.note_partial_files();
         self.disk.iter_mut().for_each(|link| link.close(self.clock.stamp()));
         self.set_pending(false);
     }

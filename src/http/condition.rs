@@ -4,16 +4,27 @@
 use http::{HeaderMap, HeaderValue, header};
 use url::{Position, Url};
 
+use super::download::{Digest, digest_of};
 use super::response::Response;
 
+pub enum Resource {
+    Plain(Vec<u8>),
+    /// A download may write it to a file, where no URL must show.
+    Digest(Digest),
+}
+
 pub struct Condition {
-    pub resource: Vec<u8>,
+    pub resource: Resource,
     pub headers: HeaderMap,
 }
 
 /// The URL without its query, since a signed URL has a new query each time.
 pub fn resource_of(url: &Url) -> &[u8] {
     url[..Position::AfterPath].as_bytes()
+}
+
+pub fn digest_of_resource(url: &Url) -> Digest {
+    digest_of(&[b"resource", resource_of(url)])
 }
 
 impl Condition {
@@ -24,7 +35,7 @@ impl Condition {
     pub fn none_match(remembered: &[u8]) -> Option<Self> {
         let (resource, etag) = remembered.split_at(memchr::memchr(b'\n', remembered)?);
         let headers = HeaderMap::from_iter([(header::IF_NONE_MATCH, HeaderValue::from_bytes(&etag[1..]).ok()?)]);
-        Some(Self { resource: resource.into(), headers })
+        Some(Self { resource: Resource::Plain(resource.into()), headers })
     }
 
     /// Whether a reply is something other than what the request would have got with no condition.
@@ -34,6 +45,9 @@ impl Condition {
     }
 
     pub fn is_for(&self, url: &Url) -> bool {
-        self.resource == resource_of(url)
+        match &self.resource {
+            Resource::Plain(resource) => resource == resource_of(url),
+            Resource::Digest(digest) => *digest == digest_of_resource(url),
+        }
     }
 }

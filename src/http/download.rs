@@ -1,227 +1,184 @@
-//! A body written to a temporary file beside its destination. The file outlives an attempt, so that the next
-//! can resume it, and takes its final name only when the host's thread says so.
+//! A body written to a partial file beside its destination. The file outlives an attempt, so that the next can
+//! resume it, and with `resume` it outlives the download. It takes its final name only when the host's thread says so.
 
-use std::io::{self, SeekFrom};
+mod closing;
+mod identity;
+mod kept;
+mod ledger;
+mod partial;
+mod place;
+mod receive;
+mod tenure;
+mod writer;
+
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http::{Method, StatusCode, header};
-use tempfile::TempPath;
-use tokio::fs::File;
-use tokio::io::{AsyncSeekExt, AsyncWriteExt, BufWriter};
-use tokio::sync::mpsc;
 
+use self::closing::Closing;
+pub use self::identity::{Digest, Identity, digest_of};
+pub use self::kept::{FileNote, KeptFiles};
+use self::partial::Partial;
+use self::receive::{LinedUp, receive};
+use self::tenure::{Ending, Tenure};
+use self::writer::Writer;
 use super::archive;
+use super::condition::digest_of_resource;
 use super::error::{Error, ErrorKind};
 use super::event::{Event, lock};
 use super::exchange::Attempt;
-use super::io_thread::off_thread;
-use super::progress::with_progress;
 use super::request::Request;
 use super::response::Response;
 use super::resume::{Extent, Validator};
 
-/// Large, because each write is handed to another thread.
-const WRITE_BYTES: usize = 1 << 20;
-const SYNC_BYTES: u64 = 32 << 20;
-
-enum Temporary {
-    NotYet,
-    At(TempPath),
-    Gone,
-}
-
-struct Partial {
-    file: BufWriter<File>,
-    validator: Option<Validator>,
-    /// The file about to be replaced. While it is open, the rename need not wait for its blocks to be freed.
-    replaced: Option<File>,
-}
-
-/// How many bytes of the file a next attempt could keep.
-#[derive(Default)]
-struct Resumable {
-    now: u64,
-    most_after_earlier_attempts: u64,
-}
-
-impl Resumable {
-    fn begin_attempt(&mut self) {
-        self.most_after_earlier_attempts = self.most_after_earlier_attempts.max(self.now);
-    }
-}
-
 pub struct Download {
-    to: PathBuf,
-    temporary: Mutex<Temporary>,
-    partial: tokio::sync::Mutex<Option<Partial>>,
-    resumable: Mutex<Resumable>,
+    tenure: Arc<Tenure>,
+    writer: tokio::sync::Mutex<Writer>,
+    has_begun: AtomicBool,
 }
 
 impl Download {
     pub fn new(to: PathBuf) -> Arc<Self> {
-        Arc::new(Self {
-            to,
-            temporary: Mutex::new(Temporary::NotYet),
-            partial: tokio::sync::Mutex::default(),
-            resumable: Mutex::default(),
-        })
+        let (writer, has_begun) = Default::default();
+        Arc::new(Self { tenure: Arc::new(Tenure::new(to)), writer, has_begun })
     }
 
     /// Whether more of the file can be resumed now than after any earlier attempt. Any thread may ask, at any time.
     pub fn has_gained_ground(&self) -> bool {
-        let resumable = lock(&self.resumable);
+        let resumable = lock(&self.tenure.resumable);
         resumable.now > resumable.most_after_earlier_attempts
     }
 
     /// Gives the file its final name.
-    pub fn commit(&self) -> Result<(), Error> {
-        let mut temporary = lock(&self.temporary);
-        let Temporary::At(path) = std::mem::replace(&mut *temporary, Temporary::Gone) else {
-            return Err(Error::file(io::ErrorKind::NotFound.into()));
-        };
-        path.persist(&self.to).map_err(|failure| {
-            *temporary = Temporary::At(failure.path);
-            Error::file(failure.error)
-        })
+    pub(super) fn commit(&self) -> Result<(), Error> {
+        self.tenure.commit().map_err(Error::file)
     }
 
-    /// Removes the temporary file before it returns, and keeps an attempt from making one later.
-    pub fn discard(&self) {
-        *lock(&self.temporary) = Temporary::Gone;
-    }
-
-    pub(super) async fn close(&self) {
-        let partial = self.partial.lock().await.take();
-        tokio::task::spawn_blocking(|| drop(partial));
-    }
-
-    pub(super) async fn attempt(self: &Arc<Self>, attempt: &Attempt) -> Result<Event, Error> {
-        let mut slot = self.partial.lock().await;
-        lock(&self.resumable).begin_attempt();
-        let partial = match &mut *slot {
-            Some(partial) => partial,
-            None => slot.insert(self.clone().open().await.map_err(Error::before_sending)?),
-        };
-        // An attempt can be dropped at any point, so the file itself says how much there is.
-        let kept = partial.file.seek(SeekFrom::End(0)).await.map_err(Error::file)?;
-        let condition = partial.validator.as_ref().filter(|_| kept > 0).and_then(|validator| validator.ask_from(kept));
-        let mut response = attempt.follow_redirects(condition.as_ref()).await?;
-        let is_range_refused = response.answers_condition && response.status == StatusCode::RANGE_NOT_SATISFIABLE;
-        if !response.status.is_success() && !is_range_refused {
-            return attempt.read_failure(attempt.decode(response)?, Duration::ZERO).await;
+    /// Removes the partial file unless it is to be kept, and keeps an attempt from making one later.
+    /// Gives the work of closing it, for the I/O thread.
+    pub(super) fn end(self: &Arc<Self>) -> impl Future<Output = ()> + Send + use<> {
+        self.tenure.end();
+        let may_hold_kept_file = self.tenure.identity.initialized() && self.has_begun.load(Ordering::SeqCst);
+        let (download, closing) = (self.clone(), may_hold_kept_file.then(|| Closing::begin(&self.tenure.to)));
+        async move {
+            let tenure = download.tenure.clone();
+            let is_kept = tenure.ending() == Some(Ending::Kept);
+            let close = move |partial: Option<Partial>| {
+                // One that was still being read back is as it was found.
+                tenure.let_go(partial.is_none_or(Partial::close));
+                drop(closing);
+            };
+            download.writer.lock().await.close(is_kept, close).await;
         }
-        archive::keep_as_published(&attempt.request, &mut response).await?;
-        let mut response = attempt.decode(response)?;
-        let total = partial.line_up(&attempt.request, &mut response, kept).await?;
-        let disk = partial.file.get_ref().try_clone().await.map_err(Error::file)?;
-        let (written, sync_wanted) = mpsc::channel(1);
-        tokio::try_join!(
-            partial.receive(attempt, &mut response, total, written, &self.resumable),
-            keep_synced(disk, sync_wanted)
-        )?;
-        if cfg!(unix) && tokio::fs::metadata(&self.to).await.is_ok_and(|found| found.is_file()) {
-            partial.replaced = File::open(&self.to).await.ok();
+    }
+
+    pub(super) async fn attempt(&self, attempt: &Attempt) -> Result<Event, Error> {
+        let mut writer = self.writer.lock().await;
+        {
+            let mut resumable = lock(&self.tenure.resumable);
+            resumable.most_after_earlier_attempts = resumable.most_after_earlier_attempts.max(resumable.now);
+            resumable.is_futile = false;
         }
+        self.open(&mut writer, attempt).await.map_err(Error::before_sending)?;
+        let outcome = self.transfer(&mut writer, attempt).await;
+        if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::BodyTooLarge) {
+            lock(&self.tenure.resumable).is_futile = true;
+        } else if outcome.is_err() && self.tenure.identity.initialized() {
+            // The process may exit as soon as it hears of the failure.
+            let _ = writer.flush().await;
+        }
+        outcome
+    }
+
+    async fn open(&self, writer: &mut Writer, attempt: &Attempt) -> Result<(), Error> {
+        Closing::wait_for(&self.tenure.to).await;
+        self.has_begun.store(true, Ordering::SeqCst);
+        let (tenure, reporter) = (self.tenure.clone(), attempt.reporter.clone());
+        let own_resource = digest_of_resource(&attempt.request.url);
+        // The time that the disk takes to read a kept file back does not count towards the timeout.
+        writer.open(move || Partial::open(tenure, own_resource, || reporter.report(Event::Saving))).await?;
+        if self.tenure.identity.initialized() {
+            attempt.reporter.report(Event::Moved);
+        }
+        Ok(())
+    }
+
+    async fn transfer(&self, writer: &mut Writer, attempt: &Attempt) -> Result<Event, Error> {
+        let request = &attempt.request;
+        let (mut response, lined_up) = loop {
+            let look = |it: &mut Partial| (it.length, it.validator.clone(), it.is_inherited);
+            let (kept, validator, is_inherited) = writer.look(look).await?;
+            let validator = validator.filter(|_| kept > 0 && request.is_plain_get());
+            let condition = validator.as_ref().and_then(|validator| validator.ask_from(kept));
+            let mut response = attempt.follow_redirects(condition.as_ref()).await?;
+            let is_range_refused = response.answers_condition && response.status == StatusCode::RANGE_NOT_SATISFIABLE;
+            if !response.status.is_success() && !is_range_refused {
+                lock(&self.tenure.resumable).is_futile = matches!(response.status.as_u16(), 404 | 410);
+                return attempt.read_failure(attempt.decode(response)?, Duration::ZERO).await;
+            }
+            archive::keep_as_published(request, &mut response).await?;
+            let mut response = attempt.decode(response)?;
+            let asked = validator.as_ref().filter(|_| response.answers_condition).map(|validator| (validator, kept));
+            match self.line_up(writer, request, &mut response, asked).await? {
+                Some(lined_up) => break (response, lined_up),
+                // What an earlier download left must not fail a call that would have succeeded without it.
+                None if is_inherited && condition.is_some() => {}
+                None => {
+                    let problem = "the server sent a range that does not continue the file";
+                    return Err(Error::new(ErrorKind::Network, problem));
+                }
+            }
+        };
+        receive(&self.tenure, writer, attempt, &mut response, &lined_up).await?;
+        if lined_up.total.is_some_and(|total| total != response.received) {
+            self.start_over(writer, None).await?;
+            return Err(Error::new(ErrorKind::Network, "the body is not as long as the server said"));
+        }
+        writer.with(Partial::finish).await?;
         Ok(Event::Transferred { size: response.received })
     }
 
-    async fn open(self: Arc<Self>) -> Result<Partial, Error> {
-        let file = File::from_std(off_thread(move || self.create().map_err(Error::file)).await?);
-        Ok(Partial { file: BufWriter::with_capacity(WRITE_BYTES, file), validator: None, replaced: None })
-    }
-
-    fn create(&self) -> io::Result<std::fs::File> {
-        let existing = std::fs::metadata(&self.to).ok();
-        let folder = self.to.parent().filter(|_| !existing.as_ref().is_some_and(|found| found.is_dir()));
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".").suffix(".download");
-        // A private file stays private, and a new one is not made private just because temporary files are.
-        #[cfg(unix)]
-        builder.permissions(
-            existing.map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |found| found.permissions()),
-        );
-
-        let mut temporary = lock(&self.temporary);
-        if matches!(*temporary, Temporary::Gone) {
-            return Err(io::ErrorKind::Interrupted.into());
-        }
-        let (file, path) = builder.tempfile_in(folder.ok_or(io::ErrorKind::IsADirectory)?)?.into_parts();
-        *temporary = Temporary::At(path);
-        Ok(file)
-    }
-}
-
-/// Without this, a power cut after the rename could leave the final name on half a file. Syncing as the body
-/// arrives leaves little to wait for at the end.
-async fn keep_synced(file: File, mut wanted: mpsc::Receiver<()>) -> Result<(), Error> {
-    loop {
-        let is_last = wanted.recv().await.is_none();
-        file.sync_data().await.map_err(Error::file)?;
-        if is_last {
-            return Ok(());
-        }
-    }
-}
-
-impl Partial {
-    /// Writes the rest of the body, and tells `written` each time that there is enough to sync.
-    async fn receive(
-        &mut self,
-        attempt: &Attempt,
+    /// `None`, and an empty file, when the body is neither the whole file nor its rest.
+    async fn line_up(
+        &self,
+        writer: &mut Writer,
+        request: &Request,
         response: &mut Response,
-        total: Option<u64>,
-        written: mpsc::Sender<()>,
-        resumable: &Mutex<Resumable>,
-    ) -> Result<(), Error> {
-        with_progress(attempt, total, async |progress| {
-            progress.send_replace(response.received);
-            while let Some(chunk) = response.next_chunk(&attempt.request).await? {
-                self.file.write_all(&chunk).await.map_err(Error::file)?;
-                if self.validator.is_some() {
-                    lock(resumable).now = response.received;
-                }
-                if progress.send_replace(response.received) / SYNC_BYTES != response.received / SYNC_BYTES {
-                    let _ = written.try_send(());
-                }
-            }
-            Ok(())
-        })
-        .await?;
-        if total.is_some_and(|total| total != response.received) {
-            self.validator = None;
-            lock(resumable).now = 0;
-            return Err(Error::new(ErrorKind::Network, "the body is not as long as the server said"));
-        }
-        attempt.reporter.report(Event::Saving);
-        self.file.flush().await.map_err(Error::file)
-    }
-
-    /// Makes the file end where the reply's body begins, and gives the length of the whole.
-    async fn line_up(&mut self, request: &Request, response: &mut Response, kept: u64) -> Result<Option<u64>, Error> {
-        let validator = self.validator.take().filter(|_| response.answers_condition);
+        asked: Option<(&Validator, u64)>,
+    ) -> Result<Option<LinedUp>, Error> {
         // A caller who asks for a range, or for no body, gets what the server makes of that.
         let extent = if request.headers.contains_key(header::RANGE) || request.method == Method::HEAD {
             Some(Extent::Whole { length: None })
         } else {
-            Extent::of(response, validator.as_ref().map(|validator| (validator, kept)))
+            Extent::of(response, asked)
         };
         match extent {
-            None => Err(Error::new(ErrorKind::Network, "the server sent a range that does not continue the file")),
+            None => self.start_over(writer, None).await.map(|()| None),
+            Some(Extent::Rest { length }) if length > request.max_bytes() => Err(Error::too_large(request.max_bytes())),
             Some(Extent::Rest { length }) => {
-                (self.validator, response.received) = (validator, kept);
-                Ok(Some(length))
+                response.received = asked.map_or(0, |(_, kept)| kept);
+                Ok(Some(LinedUp { total: Some(length), is_resumable: true }))
             }
             Some(Extent::Whole { length }) => {
-                let length = length.or(response.expected_length(request)?);
-                self.file.get_mut().set_len(0).await.map_err(Error::file)?;
-                self.file.rewind().await.map_err(Error::file)?;
-                self.validator =
-                    Validator::of(response.url(request), response, length).filter(|_| request.is_plain_get());
-                Ok(length)
+                let total = length.or(response.expected_length(request)?);
+                let validator =
+                    Validator::of(response.url(request), response, total).filter(|_| request.is_plain_get());
+                let is_resumable = validator.is_some();
+                self.start_over(writer, validator).await?;
+                Ok(Some(LinedUp { total, is_resumable }))
             }
         }
+    }
+
+    async fn start_over(&self, writer: &mut Writer, validator: Option<Validator>) -> Result<(), Error> {
+        lock(&self.tenure.resumable).now = 0;
+        if writer.look(|partial| partial.is_untouched()).await? {
+            return writer.look(|partial| partial.validator = validator).await;
+        }
+        writer.with(|partial| partial.start_over(validator)).await
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Error;
 use super::client::Clients;
+use super::download::{FileNote, Identity, KeptFiles};
 use super::event::{Event, Inbox, Report, Reporter};
 use super::exchange::Attempt;
 use super::host::{Answer, Answerer, Question};
@@ -67,14 +68,15 @@ pub struct Exchanges {
     attempts: u64,
     /// Each unread stream holds a reference to it, so the count is right however a stream ends.
     unread: Rc<()>,
+    kept_files: KeptFiles,
 }
 
 impl Exchanges {
     /// Any thread may call `ring`, when there is something to [`Exchanges::collect`].
     pub fn new(io: Rc<Io>, network: Network, ring: impl Fn() + Send + Sync + 'static) -> Self {
-        let (local, by_flight, batch, unread) = Default::default();
+        let (local, by_flight, batch, unread, kept_files) = Default::default();
         let (clients, inbox) = (Arc::new(Clients::new(network)), Inbox::new(ring));
-        Self { io, local, by_flight, clients, inbox, batch, attempts: 0, unread }
+        Self { io, local, by_flight, clients, inbox, batch, attempts: 0, unread, kept_files }
     }
 
     pub fn add(&mut self, flight: usize, request: Request) {
@@ -143,9 +145,27 @@ impl Exchanges {
         if let Some(exchange) = self.by_flight.get_mut(flight).and_then(Option::take)
             && let Sink::File(download) = &exchange.request.sink
         {
-            download.discard();
-            self.io.close_file(download.clone());
+            self.io.close_file(self.kept_files.follow(download, || download.end()));
         }
+    }
+
+    /// Makes a download keep its partial file for a later one of that identity.
+    pub fn keep_partial_file(&mut self, flight: usize, scope: Rc<[u8]>, identity: Identity) {
+        if let Some(Some(Exchange { request, .. })) = self.by_flight.get(flight)
+            && let Sink::File(download) = &request.sink
+        {
+            self.kept_files.keep(download, scope, identity);
+        }
+    }
+
+    pub fn erase_partial_files(&mut self, scope: &Rc<[u8]>) {
+        self.kept_files.erase(scope).into_iter().for_each(|rest| self.io.run_blocking(rest));
+    }
+
+    /// Which kept files have come and gone since this was last asked.
+    #[inline]
+    pub fn take_file_notes(&mut self) -> Vec<FileNote> {
+        self.kept_files.take_notes()
     }
 
     pub fn clear(&mut self) {
@@ -192,11 +212,14 @@ impl Exchanges {
     fn take_note(&mut self, flight: usize, mut event: Event, answerer: Option<Answerer>) -> Option<Event> {
         let Exchange { request, live } = self.by_flight[flight].as_mut()?;
         let live = live.as_mut()?;
-        // The file takes its name here, so that no abort or logout can come between that and its callers' answer.
-        if let (Event::Transferred { .. }, Sink::File(download)) = (&event, &request.sink)
-            && let Err(error) = download.commit()
-        {
-            event = Event::Failed(error);
+        if let Sink::File(download) = &request.sink {
+            self.kept_files.note_place(download);
+            // The file takes its name here, so that no abort or logout can come between that and its callers' answer.
+            if matches!(event, Event::Transferred { .. })
+                && let Err(error) = self.kept_files.follow(download, || download.commit())
+            {
+                event = Event::Failed(error);
+            }
         }
         match &mut event {
             Event::Reply { head, .. } => live.note_head(head),

@@ -3,16 +3,14 @@
 use std::cell::{Ref, RefCell};
 use std::io;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
-use futures_util::future::{AbortHandle, AbortRegistration, Abortable};
+use futures_util::future::{AbortHandle, AbortRegistration, Abortable, BoxFuture};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
-use super::download::Download;
 use super::error::{Error, ErrorKind};
 use super::event::Event;
 use super::exchange::Attempt;
@@ -23,7 +21,7 @@ const STAY_AWAKE: Duration = Duration::from_micros(100);
 
 enum Job {
     Attempt(Attempt, AbortRegistration),
-    CloseFile(Arc<Download>),
+    CloseFile(BoxFuture<'static, ()>),
 }
 
 struct IoThread {
@@ -56,7 +54,7 @@ impl IoThread {
             while let Some(job) = next_job(&mut received, &mut last_gap).await {
                 match job {
                     Job::Attempt(attempt, abort) => drop(tokio::spawn(Abortable::new(run(attempt), abort))),
-                    Job::CloseFile(download) => drop(tokio::spawn(async move { download.close().await })),
+                    Job::CloseFile(close) => drop(tokio::spawn(close)),
                 }
             }
         };
@@ -92,8 +90,16 @@ impl Io {
     }
 
     /// Freeing the blocks of a large file takes a while, and happens where it is closed.
-    pub(super) fn close_file(&self, download: Arc<Download>) {
-        self.0.borrow().as_ref().map(|io| io.jobs.send(Job::CloseFile(download)));
+    pub(super) fn close_file(&self, close: impl Future<Output = ()> + Send + 'static) {
+        self.0.borrow().as_ref().map(|io| io.jobs.send(Job::CloseFile(close.boxed())));
+    }
+
+    /// For work on files that would hold up the host's thread.
+    pub(super) fn run_blocking(&self, work: impl FnOnce() + Send + 'static) {
+        match self.runtime() {
+            Ok(runtime) => drop(runtime.spawn_blocking(work)),
+            Err(_) => work(),
+        }
     }
 
     /// Drops every attempt and waits for the thread to end.

@@ -43,7 +43,7 @@ mod upload;
 pub use self::big_integers::marker as big_integer_marker;
 pub use self::content::{Content, Format, Text};
 pub use self::counts::Count;
-pub use self::download::Download;
+pub use self::download::{Download, FileNote, Identity};
 pub use self::error::{Error, ErrorKind};
 pub use self::event::Event;
 pub use self::exchanges::{AttemptEnd, Exchanges, Launch};

@@ -6,16 +6,18 @@ use http::header::{self, HeaderName};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use url::Url;
 
-use super::condition::{Condition, resource_of};
+use super::condition::{Condition, Resource, digest_of_resource};
+use super::download::Digest;
 use super::response::Response;
 use super::retry_after::parse_date;
 
 /// Names one exact sequence of bytes.
+#[derive(Clone)]
 pub struct Validator {
-    resource: Vec<u8>,
-    name: HeaderName,
-    value: HeaderValue,
-    length: Option<u64>,
+    pub resource: Digest,
+    pub name: HeaderName,
+    pub value: HeaderValue,
+    pub length: Option<u64>,
 }
 
 impl Validator {
@@ -34,7 +36,7 @@ impl Validator {
         let has_no_ranges =
             response.text_of(header::ACCEPT_RANGES).is_some_and(|unit| unit.eq_ignore_ascii_case("none"));
         (is_strong && response.is_url_known && !response.is_encoded() && !has_no_ranges).then(|| Self {
-            resource: resource_of(url).into(),
+            resource: digest_of_resource(url),
             name,
             value,
             length,
@@ -44,7 +46,7 @@ impl Validator {
     pub fn ask_from(&self, offset: u64) -> Option<Condition> {
         let range = HeaderValue::try_from(format!("bytes={offset}-")).ok()?;
         let headers = HeaderMap::from_iter([(header::RANGE, range), (header::IF_RANGE, self.value.clone())]);
-        Some(Condition { resource: self.resource.clone(), headers })
+        Some(Condition { resource: Resource::Digest(self.resource), headers })
     }
 
     /// Servers that ignore `If-Range` exist, so the reply has to show that it is of the same bytes.

@@ -13,6 +13,7 @@ use super::coordinator::{Coordinator, drive, with};
 use super::wire::layout::{ContentKind, EventKind, Slot};
 use crate::disk::{Event, Problem};
 use crate::engine::{Command, DiskOrder, Id, Report, Restored, Success, Time, ValueId};
+use crate::http::FileNote;
 
 /// The answer to `ActionKind::Store`. It has no kind if the value cannot be stored.
 #[napi(catch_unwind)]
@@ -74,9 +75,26 @@ impl Coordinator {
             let place = name.service.as_ref().and_then(|name| self.engine.admission().services().declared_as(name));
             name.rest.extend(self.services.settings_digest(place));
         }
+        if let DiskOrder::Erase(scope) = &order {
+            self.exchanges.erase_partial_files(scope);
+            // A file that the disk heard of after the erasure would count as one of the scope's next life.
+            self.note_partial_files();
+        }
         let wanted = if let DiskOrder::Write { value, .. } = &order { Some(value.id) } else { None };
         self.disk.as_mut()?.take(order);
         wanted
+    }
+
+    /// Tells the disk of the files that downloads keep, so that a later run can remove them with their scope.
+    #[inline]
+    pub(super) fn note_partial_files(&mut self) {
+        for FileNote { scope, path, exists } in self.exchanges.take_file_notes() {
+            match &mut self.disk {
+                Some(link) if exists => link.disk.remember_file(&scope, &path),
+                Some(link) => link.disk.forget_file(&scope, &path),
+                None => {}
+            }
+        }
     }
 
     /// `EventKind::Handled` when lib/ has nothing to do about it.

@@ -93,6 +93,7 @@ pub enum Flag {
     CancelsUnobserved = 16384,
     TellsQueue = 32768,
     Persists = 65536,
+    Resumes = 131072,
 }
 
 #[napi]
