@@ -50,10 +50,15 @@ impl Place {
                 Err(error) if cfg!(windows) && error.kind() == io::ErrorKind::PermissionDenied => continue,
                 created => Self { file: created?, path, can_be_found: true },
             };
-            // Until it is locked, another download can take it for a leftover. Where there are no locks, none does.
-            if !matches!(place.file.try_lock(), Err(TryLockError::WouldBlock)) && place.is_in_place() {
-                place.remove_validator();
-                return Ok(place);
+            match place.file.try_lock() {
+                Ok(()) if place.is_in_place() => {
+                    place.remove_validator();
+                    return Ok(place);
+                }
+                // Before it was locked, another download took it for a leftover.
+                Ok(()) | Err(TryLockError::WouldBlock) => {}
+                // The file system has no locks, so no later download could take the file over.
+                Err(TryLockError::Error(_)) => return Ok(Self { can_be_found: false, ..place }),
             }
         }
         let path = to.with_file_name(format!(".{:032x}.download", fastrand::u128(..)));
