@@ -22,8 +22,8 @@ pub struct Place {
 
 fn paths_beside(to: &Path) -> impl Iterator<Item = PathBuf> {
     let digest = digest_of(&[b"name", to.file_name().unwrap_or_default().as_encoded_bytes()]);
-    let stem: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-    (0..PLACES).map(move |number| to.with_file_name(format!(".{stem}.{number}.download")))
+    let stem = digest[..16].iter().fold(0, |stem, byte| stem << 8 | u128::from(*byte));
+    (0..PLACES).map(move |number| to.with_file_name(format!(".{stem:032x}.{number}.download")))
 }
 
 pub fn validator_path(partial: &Path) -> PathBuf {
