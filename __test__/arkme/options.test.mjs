@@ -83,7 +83,7 @@ test('a limit that is not finite or not above 0 takes its default', async (t) =>
       defaultServiceLimit: limit,
       defaultRouteLimit: limit,
     })
-    for (const _ of range(18)) coord.run({ ...WHERE, lane: 'auth', operation() {} }).catch(() => {})
+    for (let turn = 0; turn < 18; turn++) coord.run({ ...WHERE, lane: 'auth', operation() {} }).catch(() => {})
     const counts = () => coord.snapshotStats()['auth:chat']
     assert.deepEqual([counts().started, counts().queueRejected], [1, 1])
     await advance(250)

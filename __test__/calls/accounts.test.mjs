@@ -15,7 +15,7 @@ test('each account has its own credentials and entries, by its object or its id'
   const [work, home] = ['work', 'home'].map((id) => coord.addAccount(id, credentials(id)))
   const read = async (scope) => (await request('/', { scope, key: 'me', ttl: 60_000 })).data.token
   const scopes = [work, 'work', home, undefined, 'public']
-  for (const _ of range(2))
+  for (let turn = 0; turn < 2; turn++)
     assert.deepEqual(await Promise.all(scopes.map(read)), ['work', 'work', 'home', 'm', undefined])
   assert.deepEqual([server.hits.length, coord.account], [4, main])
   assert.equal((await (await coord.asFetch({ scope: home })(server.url)).json()).token, 'home')
@@ -153,11 +153,11 @@ test("with perAccount, a throttle pauses one account, also after it signs in aga
 
 test('with perAccount, configure reaches the accounts that there are and those to come', async (t) => {
   const { as, started, coord } = twoAccounts(t, { concurrency: 1, maxQueued: 2 })
-  for (const _ of range(3)) as('b')
+  for (let turn = 0; turn < 3; turn++) as('b')
   assert.match((await as('b').done).error.message, /services\['api'\].maxQueued/)
   coord.configure({ services: { api: { concurrency: 2 } } })
   coord.addAccount('c')
-  for (const _ of range(3)) as('c')
+  for (let turn = 0; turn < 3; turn++) as('c')
   assert.deepEqual(await started(), ['b', 'b', 'c', 'c'])
 })
 

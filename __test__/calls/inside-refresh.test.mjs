@@ -20,7 +20,7 @@ async function signedIn(t, refresh) {
 
 for (const key of [undefined, 'the key of the call that waits']) {
   test(`a 401 inside a refresh fails it at once, with ${key ?? 'no key'}`, async (t) => {
-    const { request } = await signedIn(t, async ({ request }) => (await null, request({ key })))
+    const { request } = await signedIn(t, async ({ request }) => (await Promise.resolve(), request({ key })))
     await assert.rejects(request({ key }), { status: 401 })
   })
 }

@@ -61,7 +61,7 @@ test('an entry that memory has no room for is read from disk each time', async (
   const { restart, request } = await servedOnDisk(t, counting)
   restart({ cache: { maxEntries: 0 } })
   const sources = []
-  for (const _ of range(3)) sources.push((await request('/')).source)
+  for (let turn = 0; turn < 3; turn++) sources.push((await request('/')).source)
   assert.deepEqual(sources, ['network', 'disk', 'disk'])
 })
 
@@ -206,7 +206,7 @@ test('another request, form, lane, baseUrl or set of service headers is a miss',
 
 test('a keyed asFetch persists', async (t) => {
   const { restart, server } = await servedOnDisk(t, counting)
-  for (const _ of range(2)) {
+  for (let turn = 0; turn < 2; turn++) {
     const response = await restart().asFetch({ ...KEPT, key: 'sdk' })(`${server.url}/a`)
     assert.deepEqual(
       [response.url, response.statusText, await response.json()],

@@ -57,20 +57,24 @@ async function heldPerReported({ Coordinator, copy, url, paths }) {
     'many instances': () => times(500, (index) => new Holder(index)),
   }
 
-  const held = () => {
-    for (let pass = 0; pass < 3; pass++) globalThis.gc()
-    const { heapUsed, arrayBuffers } = process.memoryUsage()
-    return heapUsed + arrayBuffers
+  const held = async () => {
+    // Bytes that are held in Rust go in the turn after their collection.
+    for (let pass = 0; pass < 3; pass++) {
+      globalThis.gc()
+      await new Promise(setImmediate)
+    }
+    const { heapUsed, external } = process.memoryUsage()
+    return heapUsed + external
   }
   let nextId = 0
   const measure = async (store) => {
     const unlimited = { concurrency: Infinity, startsPerSecond: Infinity, burst: Infinity }
     const coord = new Coordinator({ lanes: { open: {} }, defaultService: unlimited, cache: { maxEntries: Infinity } })
     while (coord.stats().cache.bytes < 4e6) await store(coord, { key: [(nextId += 1_000)], ttl: 1e9, copy })
-    const [{ bytes }, full] = [coord.stats().cache, held()]
+    const [{ bytes }, full] = [coord.stats().cache, await held()]
     coord.logout()
     await new Promise(setImmediate)
-    return (full - held()) / bytes
+    return (full - (await held())) / bytes
   }
   const ratios = {}
   for (const [name, make] of Object.entries(url === undefined ? SHAPES : {})) {

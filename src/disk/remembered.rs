@@ -42,7 +42,7 @@ impl RememberedFiles {
     }
 
     pub fn delete_unnoted(&mut self, erased: ScopeId) {
-        self.unnoted.retain(|_, (scope, path)| *scope != erased || folder::remove(path).is_err());
+        self.unnoted.retain(|_, (scope, path)| *scope != erased || !remove_unless_in_use(path));
     }
 
     /// Deletes the files of every life that has ended. One that cannot be deleted keeps its note for the next time.
@@ -55,7 +55,7 @@ impl RememberedFiles {
             let is_done = match self.open_note(name, sealed) {
                 // Behind a fence, a command to forget the file may still come before the erasure.
                 Some((life, path)) => {
-                    scopes.key_of(life)?.is_none() && !fence.blocks(life.scope) && folder::remove(&path).is_ok()
+                    scopes.key_of(life)?.is_none() && !fence.blocks(life.scope) && remove_unless_in_use(&path)
                 }
                 None => true,
             };
@@ -81,6 +81,13 @@ impl RememberedFiles {
         let mut fields = Reader(&contents);
         Some((Life::read(&mut fields)?, path_from_bytes(fields.bytes()?)))
     }
+}
+
+/// Another scope's download may have taken that name since. It then holds a lock on its partial file.
+fn remove_unless_in_use(path: &Path) -> bool {
+    let partial = fs::File::open(path.with_extension("download"));
+    let is_in_use = partial.as_ref().is_ok_and(|file| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)));
+    !is_in_use && folder::remove(path).is_ok()
 }
 
 #[cfg(unix)]
