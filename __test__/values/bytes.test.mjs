@@ -2,6 +2,7 @@
 
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { builtIn } from '../support/transports.mjs'
 import { openCoordinator } from '../support/coordinator.mjs'
 import { overBothTransports } from '../support/transports.mjs'
 
@@ -37,4 +38,20 @@ overBothTransports((connect) => {
     const read = async (key) => (await request('/', { key, ttl: key && 1e9, as: 'bytes' })).data
     assertOwnBytes([...(await Promise.all([read('k'), read('k')])), await read('k'), await read()], 'mine')
   })
+})
+
+test('a large body is whole for every caller, however its entry is renewed, shared or dropped meanwhile', async (t) => {
+  const image = Buffer.alloc(50_000, 'image')
+  const { coord, request, server } = await builtIn(t, (hit) =>
+    hit.reply(...(hit.headers['if-none-match'] ? [undefined, { status: 304 }] : [image, { headers: { etag: '"1"' } }])),
+  )
+  const read = async (call) => (await request('/', { key: 'k', ttl: 60_000, ...call })).data
+  const decodes = [undefined, ({ data }) => data, async ({ data }) => data, ({ data }) => (coord.invalidate('k'), data)]
+  for (const call of [{ ttl: 0 }, {}, {}, { fresh: true }, { fresh: true, copy: false }, {}]) {
+    for (const count of [1, 3, 4]) {
+      const reads = decodes.slice(0, count).map((decode) => read({ ...call, decode }))
+      for (const data of await Promise.all(reads)) assert.deepEqual(data, image)
+    }
+  }
+  assert.ok(server.hits.some(({ headers }) => headers['if-none-match']))
 })

@@ -57,24 +57,20 @@ async function heldPerReported({ Coordinator, copy, url, paths }) {
     'many instances': () => times(500, (index) => new Holder(index)),
   }
 
-  const held = async () => {
-    // Bytes that are held in Rust go in the turn after their collection.
-    for (let pass = 0; pass < 3; pass++) {
-      globalThis.gc()
-      await new Promise(setImmediate)
-    }
-    const { heapUsed, external } = process.memoryUsage()
-    return heapUsed + external
+  const held = () => {
+    for (let pass = 0; pass < 3; pass++) globalThis.gc()
+    const { heapUsed, arrayBuffers } = process.memoryUsage()
+    return heapUsed + arrayBuffers
   }
   let nextId = 0
   const measure = async (store) => {
     const unlimited = { concurrency: Infinity, startsPerSecond: Infinity, burst: Infinity }
     const coord = new Coordinator({ lanes: { open: {} }, defaultService: unlimited, cache: { maxEntries: Infinity } })
     while (coord.stats().cache.bytes < 4e6) await store(coord, { key: [(nextId += 1_000)], ttl: 1e9, copy })
-    const [{ bytes }, full] = [coord.stats().cache, await held()]
+    const [{ bytes }, full] = [coord.stats().cache, held()]
     coord.logout()
     await new Promise(setImmediate)
-    return (full - (await held())) / bytes
+    return (full - held()) / bytes
   }
   const ratios = {}
   for (const [name, make] of Object.entries(url === undefined ? SHAPES : {})) {
@@ -106,10 +102,30 @@ test('the bytes counted for a reply are within twice those held', async (t) => {
     '/rows': (hit) => range(400).map((id) => ({ id, name: `user${hit}-${id}`, kind: 'member', tags: [] })),
     '/pairs': () => range(2_000).map((index) => [index % 10, 1]),
     '/wide': (hit) => [`世${'a'.repeat(30_000)}${hit}`],
-    '/bytes': () => Buffer.alloc(30_000),
+    '/bytes': () => Buffer.alloc(8_000),
   }
   const server = await serve(t, (hit, index) => hit.reply(bodies[hit.url](index)))
   assertWithinTwice(t, await inChild(heldPerReported, { url: server.url, paths: Object.keys(bodies) }))
+})
+
+test('large bodies, which stay in Rust, are counted by their length and are freed once they are pushed out', async (t) => {
+  const image = Buffer.alloc(200_000, 1)
+  const { url } = await serve(t, (hit) => hit.reply(image))
+  const flood = async ({ Coordinator, mediaPools, url }) => {
+    const coord = new Coordinator(mediaPools())
+    const read = async (id) => void (await coord.request({ lane: 'thumbnails', key: [id], ttl: 1e9, url }))
+    await read(-1)
+    let [next, most, before] = [0, 0, process.memoryUsage.rss()]
+    const reader = async () => {
+      while (next < 5_000) most = (await read(next++), Math.max(most, process.memoryUsage.rss() - before))
+    }
+    await Promise.all(Array.from({ length: 10 }, reader))
+    return { most, ...coord.stats().cache }
+  }
+  const { most, entries, bytes } = await inChild(flood, { url })
+  t.diagnostic(`${most >> 20} MiB for 1 GB of replies`)
+  assert.ok(bytes / entries > image.length && bytes / entries < image.length * 1.01)
+  assert.ok(most < 400e6, `${most} bytes`)
 })
 
 class Row {

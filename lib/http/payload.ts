@@ -74,6 +74,11 @@ export class Payload implements Storable {
     return this.#isShared ? PAYLOAD_BYTES + this.head.length + (this.#bodyBytes ??= this.#measureBody()) : 0
   }
 
+  /** What is to be done once the engine has forgotten it, and all its callers have taken from it. */
+  get release(): (() => void) | undefined {
+    return this.#body instanceof HeldBytes ? () => this.#body instanceof HeldBytes && this.#body.release() : undefined
+  }
+
   /** Throws if the body should be JSON and is not. */
   verify(): void {
     if (typeof this.#body !== 'string') return
@@ -85,7 +90,9 @@ export class Payload implements Storable {
   take(isCopied: boolean): unknown {
     if (this.#body instanceof HeldBytes) {
       if (isCopied) return this.#body.copy()
-      this.#body = new Original(this.#body.copy(), SIMPLE)
+      const bytes = this.#body.copy()
+      this.#body.release()
+      this.#body = new Original(bytes, SIMPLE)
     }
     if (typeof this.#body !== 'string') return this.#isShared ? this.#body.take(isCopied) : this.#body.value
     const isFirst = this.#firstReading !== undefined
@@ -120,6 +127,7 @@ export class Payload implements Storable {
       isShared: this.#isShared,
       bigIntegers: this.#bigIntegers,
     })
+    if (this.#body instanceof HeldBytes) this.#body.addOwner()
     renewed.#body = this.#body
     renewed.#keptText = this.#keptText
     renewed.#bodyBytes = this.#bodyBytes

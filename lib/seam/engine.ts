@@ -17,8 +17,9 @@ import { type Prefix, writeCall, writeCommand } from './mailbox.js'
 import { addon } from './native.js'
 import type { Caller, CallKind, CallTerms, MakeRefresh, ScopeChoice, SignIn, Work } from './terms.js'
 
-/** A value that can tell when it comes to hold more memory. */
+/** A value that can tell when it comes to hold more memory, and may have some to give back at its end. */
 export interface Resizable {
+  readonly release: (() => void) | undefined
   onResize: ((bytes: number) => void) | undefined
 }
 
@@ -219,7 +220,7 @@ export class Engine {
   }
 
   #hold(value: unknown, resizable: Resizable | undefined): number {
-    const id = this.#driver.tables.hold(value)
+    const id = this.#driver.tables.hold(value, resizable?.release)
     if (resizable !== undefined) resizable.onResize = (now) => this.#resize(id, value, now)
     return id
   }

@@ -16,6 +16,7 @@ export class Tables {
   flightCount = 0
   readonly #calls: (Caller | undefined)[] = []
   readonly #freeValues: number[] = []
+  readonly #releases = new Map<number, () => void>()
   readonly #number = ++coordinators
   readonly #handle: number
   readonly #jobs: Jobs
@@ -28,9 +29,10 @@ export class Tables {
   }
 
   /** Keeps a result or an error until the engine says to forget it, and gives its id. */
-  hold(value: unknown): number {
+  hold(value: unknown, release?: () => void): number {
     const id = this.#freeValues.pop() ?? this.values.length
     this.values[id] = value
+    if (release !== undefined) this.#releases.set(id, release)
     return id
   }
 
@@ -88,6 +90,7 @@ export class Tables {
       case ActionKind.Forget:
         this.values[id] = undefined
         this.#freeValues.push(id)
+        if (this.#releases.size > 0) this.#release(id)
         return
       case ActionKind.RejectSent:
       case ActionKind.RejectUnsent:
@@ -114,6 +117,12 @@ export class Tables {
         return this.#jobs.add(() => channel.publish(event))
       }
     }
+  }
+
+  /** After the jobs of the callers who are still to be given that value. */
+  #release(id: number): void {
+    const release = this.#releases.get(id)
+    if (this.#releases.delete(id)) this.#jobs.add(release!)
   }
 
   #addFlight(id: number, work: Work): void {

@@ -1,7 +1,7 @@
 //! Brings the events of exchanges to lib/, a batch at a time, and takes lib/'s answers back.
 
 use bytes::Bytes;
-use napi::bindgen_prelude::{ArrayBuffer, BufferSlice, Either3, External, Uint8ArraySlice};
+use napi::bindgen_prelude::{ArrayBuffer, BufferSlice, Either3, Uint8ArraySlice};
 use napi::{Env, JsString, Result};
 use napi_derive::napi;
 
@@ -62,26 +62,6 @@ pub fn take_body(env: &Env, handle: u32) -> Result<Either3<JsString<'_>, BufferS
             Text::Utf16(units) => env.create_string_utf16(units)?,
         }),
     })
-}
-
-/// In place of `take_body`, for bytes that several callers may come to copy.
-#[napi(catch_unwind, ts_return_type = "object")]
-pub fn hold_body(handle: u32) -> External<Vec<u8>> {
-    let Some(Content::Bytes(mut bytes)) = with(handle, |coordinator| coordinator.outbox.bodies.pop_front()) else {
-        return External::new(Vec::new());
-    };
-    // The cache counts its length.
-    bytes.shrink_to(bytes.len() + bytes.len() / 4);
-    let size = bytes.capacity();
-    External::new_with_size_hint(bytes, size)
-}
-
-#[napi(catch_unwind)]
-pub fn copy_held<'env>(
-    env: &'env Env,
-    #[napi(ts_arg_type = "object")] held: &External<Vec<u8>>,
-) -> Result<BufferSlice<'env>> {
-    BufferSlice::copy_from(env, &held[..])
 }
 
 #[napi(catch_unwind)]

@@ -14,6 +14,7 @@ pub mod commands;
 pub mod disk;
 pub mod drop_in;
 pub mod events;
+pub mod held_bytes;
 pub mod notices;
 pub mod options;
 pub mod reasons;

@@ -45,7 +45,7 @@ export class FetchExchange extends Stream<FetchCall> {
   }
 
   #pass(payload: Payload): void {
-    this.succeed(payload, payload.bytes)
+    this.core.engine.succeed(this, payload, payload.bytes, payload)
   }
 
   #failWith(event: ReplyEvent): void {
