@@ -159,6 +159,7 @@ impl Dice {
             stale_if_error: self.millis(&[0, 0, 10_000]),
             cooldown: self.millis(&[0, 0, 2_000]),
             is_fresh: self.one_in(7),
+            persists: false,
         }
     }
 

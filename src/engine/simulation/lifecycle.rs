@@ -3,7 +3,7 @@
 use super::model::{Model, Phase};
 use super::schedule::Waiter;
 use crate::engine::report::{Conclusion, Event, Observation};
-use crate::engine::{Action, CallId, FlightId, Priority, Reason, Source, Span, Start, Time, Work};
+use crate::engine::{Action, CallId, DiskOrder, FlightId, Priority, Reason, Source, Span, Start, Time, Work};
 
 const STOP_PATIENCE: Span = Span::millis(30_000);
 
@@ -80,6 +80,7 @@ impl Model {
             Action::Forget { value } => assert!(self.values.remove(&value).is_some(), "a value was forgotten twice"),
             Action::Observe { flight: Some(flight), ref observation } => self.observed(flight, observation),
             Action::Observe { flight: None, .. } => {}
+            Action::Disk(ref order) => assert!(matches!(**order, DiskOrder::Erase(_)), "an order with no disk"),
             Action::TellQueue { .. } => panic!("only the drop-in is told of its queue"),
         }
         self.forget_empty_lines();

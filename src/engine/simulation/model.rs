@@ -15,6 +15,8 @@ pub fn number(names: &[&str], name: Option<&[u8]>) -> usize {
     names.iter().position(|known| Some(known.as_bytes()) == name).map_or(0, |index| index + 1)
 }
 
+pub type Part = (usize, &'static [u8]);
+
 /// One generation of one scope.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Owner {
@@ -101,6 +103,8 @@ pub struct Flight {
     pub identity: Option<Identity>,
     pub is_joinable: bool,
     pub is_invalidated: bool,
+    /// The keys that it read through its context, each with its scope.
+    pub parts: Vec<Part>,
     pub offer: Option<ValueId>,
     pub result: Option<ValueId>,
     pub invalidates: Vec<Box<[u8]>>,
@@ -123,6 +127,7 @@ pub struct Call {
 pub struct Value {
     pub identity: Option<Identity>,
     pub made_at: Time,
+    pub parts: Vec<Part>,
     pub is_invalidated: bool,
 }
 
@@ -150,6 +155,8 @@ pub struct Model {
     pub account: Account,
     pub generations: [u32; SCOPES.len() + 1],
     pub is_closed: bool,
+    /// Those of operations that have made calls through their contexts.
+    pub composites: Vec<Identity>,
     arrivals: u64,
 }
 
@@ -167,6 +174,7 @@ impl Model {
             account: Account::default(),
             generations: Default::default(),
             is_closed: false,
+            composites: Vec::new(),
             arrivals: 0,
             config,
         }
@@ -229,6 +237,7 @@ impl Model {
             identity: None,
             is_joinable: false,
             is_invalidated: false,
+            parts: Vec::new(),
             offer: None,
             result: None,
             invalidates: Vec::new(),

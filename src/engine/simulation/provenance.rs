@@ -2,7 +2,7 @@
 
 use super::draw::{SCOPES, SERVICES};
 use super::limits::{Demand, Limit, Route};
-use super::model::{Account, Flight, Identity, Model, Owner, Phase, Value, number};
+use super::model::{Account, Flight, Identity, Model, Owner, Part, Phase, Value, number};
 use super::schedule::Waiter;
 use crate::engine::flights::Policy;
 use crate::engine::{
@@ -15,7 +15,8 @@ impl Model {
         let flight = from.map(|id| &self.flights[&id]);
         let identity = flight.and_then(|flight| flight.identity);
         let is_invalidated = flight.is_some_and(|flight| flight.is_invalidated);
-        self.values.insert(id, Value { identity, made_at: self.now, is_invalidated });
+        let parts = flight.map_or_else(Vec::new, |flight| flight.parts.clone());
+        self.values.insert(id, Value { identity, made_at: self.now, parts, is_invalidated });
     }
 
     pub fn value(&self, id: ValueId) -> &Value {
@@ -31,17 +32,19 @@ impl Model {
     }
 
     pub fn invalidate(&mut self, prefix: &[u8], scope: Option<usize>) {
-        let covers = |identity: Option<Identity>| {
-            identity.is_some_and(|it| it.key.starts_with(prefix) && scope.is_none_or(|scope| it.owner.scope == scope))
+        let covers = |identity: Option<Identity>, parts: &[Part]| {
+            let mut keys = identity.iter().map(|it| (it.owner.scope, it.key)).chain(parts.iter().copied());
+            keys.any(|(of, key)| key.starts_with(prefix) && scope.is_none_or(|scope| of == scope))
         };
-        self.values.values_mut().for_each(|value| value.is_invalidated |= covers(value.identity));
-        for flight in self.flights.values_mut().filter(|flight| flight.attempts > 0 && covers(flight.identity)) {
+        self.values.values_mut().for_each(|value| value.is_invalidated |= covers(value.identity, &value.parts));
+        for flight in self.flights.values_mut().filter(|it| it.attempts > 0 && covers(it.identity, &it.parts)) {
             (flight.is_invalidated, flight.is_joinable) = (true, false);
         }
     }
 
     pub fn end_generation(&mut self, scope: usize) {
         self.generations[scope] += 1;
+        self.invalidate(b"", Some(scope));
         if scope == self.account.scope {
             self.account = Account::default();
         }
@@ -110,6 +113,10 @@ impl Model {
         let joinable = open.filter(|id| !is_fresh || self.flights[id].attempts == 0);
         let is_cycle = joinable.zip(outer).is_some_and(|(flight, outer)| self.waits_for(flight, outer));
 
+        if let Some(outer) = outer.filter(|_| !matches!(outcome, Outcome::Refused(Reason::TooDear(_)))) {
+            self.note_read(outer, identity);
+        }
+
         let new_flight = match outcome {
             Outcome::Answered { value, source, renewal } => {
                 let grace =
@@ -171,6 +178,13 @@ impl Model {
             (call.priority, call.follows_outer) =
                 (submission.priority.unwrap_or(Priority::Visible), submission.priority.is_none());
             call.stale_limit = if stale_if_error == Span::ZERO { Span::ZERO } else { ttl + stale_if_error };
+        }
+    }
+
+    fn note_read(&mut self, outer: FlightId, read: Option<Identity>) {
+        if let Some(composite) = self.flights[&outer].identity {
+            self.composites.extend((!self.composites.contains(&composite)).then_some(composite));
+            self.flight(outer).parts.extend(read.map(|it| (it.owner.scope, it.key)));
         }
     }
 

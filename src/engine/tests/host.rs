@@ -42,6 +42,7 @@ pub struct Host {
     pub stops: Vec<FlightId>,
     pub refreshes: Vec<FlightId>,
     pub loads: Vec<(FlightId, FlightId)>,
+    pub orders: Vec<DiskOrder>,
     pub rejected_as_sent: Vec<bool>,
     pub forgotten: Vec<u32>,
     pub events: Vec<serde_json::Value>,
@@ -99,6 +100,7 @@ impl Host {
             stops: Vec::new(),
             refreshes: Vec::new(),
             loads: Vec::new(),
+            orders: Vec::new(),
             rejected_as_sent: Vec::new(),
             forgotten: Vec::new(),
             events: Vec::new(),
@@ -273,6 +275,7 @@ impl Host {
                 self.rejected_as_sent.push(sent);
                 self.settle(call, Err(reason));
             }
+            Action::Disk(order) => self.orders.push(*order),
             Action::Release { flight } => drop(self.leaders.remove(&flight)),
             Action::Forget { value } => self.forgotten.push(value.0),
             Action::Observe { observation, .. } => self.events.push(serde_json::to_value(observation).unwrap()),

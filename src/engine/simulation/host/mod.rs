@@ -148,6 +148,16 @@ impl Host {
         }
     }
 
+    /// The model knows the keys that a composite read itself. It may also be shut to joins for those of its inner
+    /// composites or of an earlier run of its key, and for that the model has to look.
+    fn see_which_composites_are_shut(&mut self) {
+        let is_composite = |flight: &Flight| flight.identity.is_some_and(|it| self.model.composites.contains(&it));
+        for id in self.model.flights_where(|flight| flight.is_joinable && flight.attempts > 0 && is_composite(flight)) {
+            let open = self.engine.flights[id].record().and_then(|record| self.engine.cache.joinable(record));
+            self.model.flight(id).is_joinable = open == Some(id);
+        }
+    }
+
     fn take_actions(&mut self, is_dispatching: bool) {
         self.model.forget_empty_lines();
         while let Some(action) = self.engine.poll_action() {

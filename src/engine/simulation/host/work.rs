@@ -14,6 +14,7 @@ impl Host {
         }
         // The engine would do this itself, but the model could not tell those starts from the new call's.
         self.dispatch();
+        self.see_which_composites_are_shut();
         let has_context = |it: &Flight| it.phase == Phase::Running && it.work.is_function() && it.needs.is_empty();
         let recent_logins = &self.logins[self.logins.len().saturating_sub(2)..];
         let submission =
@@ -105,6 +106,8 @@ impl Host {
 
     fn report_failure(&mut self, id: FlightId, cause: Cause) {
         let error = self.new_value(Some(id));
+        // A cooldown goes with its own key alone.
+        self.model.values.entry(error).and_modify(|error| error.parts.clear());
         let flight = self.model.flight(id);
         let verdict = if flight.policy.is_classified { self.dice.verdict() } else { Verdict::default() };
         let answers_credentials = flight.token.is_some() && matches!(cause, Cause::Status { .. });
