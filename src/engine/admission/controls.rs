@@ -129,7 +129,11 @@ impl Admission {
     /// Says whether there is a new quota, so that queued flights must take their places again.
     pub fn configure_service(&mut self, now: Time, name: &[u8], patch: &ServicePatch) -> bool {
         let id = self.service_named(now, name);
-        self.services.family(id).into_iter().fold(false, |is_new, id| self.configure_one(now, id, patch) || is_new)
+        let mut has_new_quota = false;
+        for id in self.services.family(id) {
+            has_new_quota |= self.configure_one(now, id, patch);
+        }
+        has_new_quota
     }
 
     fn configure_one(&mut self, now: Time, id: ServiceId, patch: &ServicePatch) -> bool {
