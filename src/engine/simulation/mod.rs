@@ -4,7 +4,7 @@
 //! sees only those inputs and the engine's actions, and works out by brute force what ought to happen: to each
 //! call and flight in [`lifecycle`], at each start in [`schedule`], after each reply in [`replies`], in the
 //! [`queues`], and to each value in [`provenance`]. Then the faults stop, and everything must drain. The same seed then
-//! runs the simulation of [`nesting`].
+//! runs the simulation of [`nesting`]. That of accounts and [`restarts`] has tests of its own.
 //!
 //! `cargo test` runs a fixed set of seeds. To run longer, from any first seed:
 //!
@@ -12,6 +12,8 @@
 //! SIMULATION_STEPS=100000000 SIMULATION_SEED=0 CARGO_PROFILE_RELEASE_LTO=off \
 //!     cargo test --release long_simulation -- --ignored --nocapture
 //! ```
+//!
+//! That runs both long tests. `long_simulation_of_restarts` is the one for accounts and the disk.
 
 mod breaker;
 mod budget;
@@ -25,6 +27,7 @@ mod provenance;
 mod queues;
 mod quota;
 mod replies;
+mod restarts;
 mod schedule;
 mod waiting;
 
@@ -67,11 +70,31 @@ fn a_seed_replays_exactly() {
 }
 
 #[test]
-#[ignore = "runs for as many steps as SIMULATION_STEPS says"]
-fn long_simulation() {
+fn no_value_crosses_an_account_a_logout_or_an_invalidation() {
+    (0..QUICK_SEEDS).for_each(simulate_restarts);
+}
+
+fn simulate_restarts(seed: u64) {
+    let _replay = Replay(seed);
+    restarts::simulate(seed, STEPS_PER_SEED);
+}
+
+fn run_long(simulate: fn(u64)) {
     let variable = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().expect(name));
     let first = variable("SIMULATION_SEED", 0);
     let seeds = variable("SIMULATION_STEPS", 10_000_000).div_ceil(STEPS_PER_SEED);
-    (first..first + seeds).for_each(|seed| _ = simulate(seed));
+    (first..first + seeds).for_each(simulate);
     println!("{} steps passed, in {seeds} seeds from {first}", seeds * STEPS_PER_SEED);
+}
+
+#[test]
+#[ignore = "runs for as many steps as SIMULATION_STEPS says"]
+fn long_simulation() {
+    run_long(|seed| _ = simulate(seed));
+}
+
+#[test]
+#[ignore = "runs for as many steps as SIMULATION_STEPS says"]
+fn long_simulation_of_restarts() {
+    run_long(simulate_restarts);
 }
