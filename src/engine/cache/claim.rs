@@ -22,8 +22,6 @@ pub struct Claim {
 pub(super) struct Extras {
     pub name: Option<StoredName>,
     pub persists: bool,
-    /// The number, among starts, of its look on disk.
-    pub look: u64,
     pub reading: Option<Reading>,
 }
 
@@ -56,7 +54,7 @@ impl Claim {
         self.extras.as_ref().is_some_and(|extras| extras.persists)
     }
 
-    pub(super) fn reading(&self) -> Option<Reading> {
+    pub fn reading(&self) -> Option<Reading> {
         self.extras.as_ref()?.reading.clone()
     }
 }

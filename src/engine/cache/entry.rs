@@ -49,8 +49,8 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn restored(now: Time, value: Value, lifetime: Lifetime) -> Self {
-        Self { value, reading: None, is_on_disk: true, arrived_at: now, lifetime }
+    pub fn restored(now: Time, value: Value, lifetime: Lifetime, reading: Option<Reading>) -> Self {
+        Self { value, reading, is_on_disk: true, arrived_at: now, lifetime }
     }
 
     pub fn lifetime(&self, now: Time) -> Lifetime {

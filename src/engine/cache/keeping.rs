@@ -1,11 +1,9 @@
 //! How outcomes get into the cache: from a flight, or from the disk.
 
-use std::rc::Rc;
-
 use super::shelf::Spot;
-use super::{Cache, Claim, Cooldown, Entry, Reading};
+use super::{Cache, Claim, Cooldown, Entry};
 use crate::engine::stored::{Lifetime, StoredName};
-use crate::engine::table::{LaneId, RecordId, ScopeId};
+use crate::engine::table::{LaneId, RecordId};
 use crate::engine::time::{Span, Time};
 use crate::engine::value::{Value, ValueId};
 
@@ -22,7 +20,7 @@ impl Cache {
         if claim.start <= self.records[id].floor || !(claim.replaces_entry || retention.keeps_successes()) {
             return None;
         }
-        self.records[id].floor = claim.start;
+        (self.records[id].floor, self.records[id].awaits_disk) = (claim.start, false);
         self.cooldowns.remove(Spot { record: id, group: 0 });
         let lifetime = match retention.keeps_successes() {
             true => Some(Lifetime { age: Span::ZERO, ttl: retention.ttl, stale: retention.stale }),
@@ -37,18 +35,15 @@ impl Cache {
         for_disk
     }
 
-    /// From now on an invalidation makes worthless what the disk will say.
-    pub fn note_look(&mut self, claim: &mut Claim) {
-        self.starts += 1;
-        claim.extras.get_or_insert_default().look = self.starts;
-        self.index.add(claim.record, &mut self.records[claim.record]);
+    /// From now on an invalidation or a newer value makes worthless what the disk will say.
+    pub fn note_look(&mut self, id: RecordId) {
+        self.records[id].awaits_disk = true;
+        self.index.add(id, &mut self.records[id]);
     }
 
-    /// Takes what the disk had, unless it has been invalidated or overtaken since the look began.
-    pub fn restore(&mut self, now: Time, claim: &Claim, lane: Option<LaneId>, entry: Entry) {
-        let (id, look) = (claim.record, claim.extras.as_ref().map_or(0, |extras| extras.look));
-        if look > self.records[id].floor && self.entry(now, id).is_none() && now < entry.expires_at() {
-            let entry = Entry { reading: claim.reading(), ..entry };
+    /// Takes what the disk had, unless it has been outdated since the look began.
+    pub fn restore(&mut self, now: Time, id: RecordId, lane: Option<LaneId>, entry: Entry) {
+        if std::mem::take(&mut self.records[id].awaits_disk) && now < entry.expires_at() {
             self.records[id].held = Some(Box::new(entry.clone()));
             self.replace(now, id, lane, entry);
         }
@@ -98,25 +93,5 @@ impl Cache {
             self.cooldowns.put(spot, cooldown, bytes, now + duration);
             self.evict(now);
         }
-    }
-
-    pub fn reading_of(&mut self, claim: &mut Claim) -> Reading {
-        claim.extras.get_or_insert_default().reading.get_or_insert_with(|| self.readings.begin(claim.record)).clone()
-    }
-
-    /// The record may be gone.
-    pub fn reading_at(&mut self, now: Time, id: RecordId) -> Option<Reading> {
-        self.records.get(id).is_some().then(|| self.entry(now, id))??.reading.clone()
-    }
-
-    /// The claim's outcome is made of that key, and of all that `inner` read.
-    pub fn note_part(&mut self, claim: &mut Claim, scope: ScopeId, key: &[u8], inner: Option<&Reading>) {
-        let reading = self.reading_of(claim);
-        self.readings.add_part(&reading, scope, key);
-        inner.into_iter().for_each(|inner| self.readings.add_inner(&reading, inner));
-    }
-
-    pub fn parts_of(&self, entry: &Entry) -> impl Iterator<Item = (ScopeId, Rc<[u8]>)> {
-        entry.reading.iter().flat_map(|reading| self.readings.all_parts(reading))
     }
 }

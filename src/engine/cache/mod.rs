@@ -4,6 +4,7 @@
 //! an answer from before an invalidation and one that a later flight has overtaken.
 
 mod claim;
+mod composites;
 mod entry;
 mod identity;
 mod index;
@@ -45,6 +46,8 @@ struct Record {
     claims: u32,
     /// A flight whose first start has this number or a lower one leaves nothing behind.
     floor: u64,
+    /// Whether what the disk says to the look under way is still the newest that there is.
+    awaits_disk: bool,
     /// What the disk had, kept while there are claims, since the entry may be pushed out before they need it.
     held: Option<Box<Entry>>,
 }
@@ -147,6 +150,7 @@ impl Cache {
             has_joinable_started: false,
             claims: 0,
             floor: 0,
+            awaits_disk: false,
             held: None,
         })
     }
@@ -202,6 +206,7 @@ impl Cache {
                 self.invalidate_record(id);
             }
         }
+        self.readings.sweep();
     }
 
     /// Changes whenever what the disk has just said of a composite may have become old.
@@ -228,7 +233,7 @@ impl Cache {
         self.entries.remove(self.spot(id));
         self.cooldowns.remove(Spot { record: id, group: 0 });
         let record = &mut self.records[id];
-        (record.floor, record.held) = (self.starts, None);
+        (record.floor, record.awaits_disk, record.held) = (self.starts, false, None);
         record.joinable.take_if(|_| record.has_joinable_started);
         self.index.remove(record);
         self.forget_if_unused(id);

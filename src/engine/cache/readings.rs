@@ -1,7 +1,7 @@
 //! Which keys each composite read, so that invalidating one of those invalidates the composite too.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use foldhash::HashSet;
@@ -32,8 +32,10 @@ struct Row {
     /// The composite's.
     record: RecordId,
     parts: Vec<(ScopeId, Key)>,
-    /// Of the composites among its parts. Linking them, and not copying their keys, keeps a long chain linear.
-    inner: Vec<Reading>,
+    /// Of the composites whose outcomes it got. Linking them, and not copying their keys, keeps a long chain linear.
+    /// Each was complete by then, so no readings can hold each other in a circle.
+    inner: BTreeMap<ReadingId, Reading>,
+    /// Those that got its outcome or waited for it. One that only waited may be gone.
     outer: BTreeSet<ReadingId>,
 }
 
@@ -60,11 +62,16 @@ impl Readings {
         }
     }
 
+    /// `inner` may read more yet. Whatever voids it voids `reading` too.
+    pub fn add_awaited(&mut self, reading: &Reading, inner: &Reading) {
+        self.rows[inner.id].outer.insert(reading.id);
+    }
+
+    /// `inner` reads no more.
     pub fn add_inner(&mut self, reading: &Reading, inner: &Reading) {
-        // Links only go one way, or two readings could hold each other for ever.
-        let is_circle = reading.id == inner.id || self.rows[reading.id].outer.contains(&inner.id);
-        if !is_circle && self.rows[inner.id].outer.insert(reading.id) {
-            self.rows[reading.id].inner.push(inner.clone());
+        if reading.id != inner.id {
+            self.add_awaited(reading, inner);
+            self.rows[reading.id].inner.insert(inner.id, inner.clone());
         }
     }
 
@@ -77,7 +84,7 @@ impl Readings {
         let (mut unvisited, mut seen, mut parts) = (vec![reading.id], HashSet::default(), BTreeSet::new());
         while let Some(row) = unvisited.pop().map(|id| &self.rows[id]) {
             parts.extend(row.parts.iter().cloned());
-            unvisited.extend(row.inner.iter().map(|inner| inner.id).filter(|id| seen.insert(*id)));
+            unvisited.extend(row.inner.keys().copied().filter(|id| seen.insert(*id)));
         }
         parts
     }
@@ -100,7 +107,8 @@ impl Readings {
         while let Some(id) = unvisited.pop() {
             self.unlist(id);
             records.push(self.rows[id].record);
-            unvisited.extend(std::mem::take(&mut self.rows[id].outer));
+            let outer = std::mem::take(&mut self.rows[id].outer);
+            unvisited.extend(outer.into_iter().filter(|id| self.rows.get(*id).is_some()));
         }
         records
     }
@@ -115,7 +123,7 @@ impl Readings {
     pub fn sweep(&mut self) {
         while let Some(id) = { self.dropped.borrow_mut().pop() } {
             self.unlist(id);
-            for inner in self.rows.remove(id).inner {
+            for inner in self.rows.remove(id).inner.into_values() {
                 self.rows[inner.id].outer.remove(&id);
             }
         }
@@ -130,6 +138,6 @@ impl Readings {
 
     #[cfg(test)]
     pub fn is_empty(&self) -> bool {
-        self.rows.len() == self.dropped.borrow().len()
+        self.rows.len() == 0
     }
 }

@@ -74,6 +74,7 @@ impl Gatherings {
 
     #[cfg(test)]
     pub fn is_empty(&self) -> bool {
-        self.open.is_empty() && self.deadlines.is_empty() && self.ending_with_turn.is_empty() && self.waiting.is_empty()
+        let are_all_closed = self.open.is_empty() && self.deadlines.is_empty() && self.ending_with_turn.is_empty();
+        are_all_closed && self.waiting.is_empty() && self.released.is_empty()
     }
 }

@@ -1,7 +1,7 @@
 //! What is kept of a success, in memory and on disk, and how that is forgotten.
 
 use crate::engine::cache::{Claim, Entry, Identity, Prefix};
-use crate::engine::table::{RecordId, ScopeId};
+use crate::engine::table::RecordId;
 use crate::engine::value::Value;
 use crate::engine::{Action, DiskOrder, Engine, FlightId, LaneId, ScopeChoice, StoredName, Time};
 
@@ -47,19 +47,6 @@ impl Engine {
         }
     }
 
-    /// Notes that the composite around a call has read its key.
-    pub(super) fn note_read(&mut self, composite: FlightId, scope: ScopeId, key: &[u8], inner: Option<Inner>) {
-        let inner = match inner {
-            Some(Inner::Flight(id)) if self.flights[id].work.is_function() => {
-                self.flights.claim_mut(id).map(|claim| self.cache.reading_of(claim))
-            }
-            Some(Inner::Entry(now, record)) => self.cache.reading_at(now, record),
-            _ => None,
-        };
-        let claim = self.flights.table().get(composite).is_some().then(|| self.flights.claim_mut(composite));
-        claim.flatten().into_iter().for_each(|claim| self.cache.note_part(claim, scope, key, inner.as_ref()));
-    }
-
     /// In every scope, unless one is chosen.
     pub(in crate::engine) fn invalidate(&mut self, prefix: &[u8], choice: Option<ScopeChoice>) {
         let scope = choice.map(|choice| self.scopes.find(choice));
@@ -85,11 +72,4 @@ impl Engine {
             self.actions.push_back(Action::Disk(Box::new(order)));
         }
     }
-}
-
-/// Where a call's value comes from, which may be a composite itself.
-#[derive(Clone, Copy)]
-pub enum Inner {
-    Flight(FlightId),
-    Entry(Time, RecordId),
 }

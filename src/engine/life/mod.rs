@@ -5,11 +5,13 @@
 //! can [`lend`]; a [`batch`] starts its members together. The host reports on the [`attempt`], from whose reply the
 //! engine may [`learn`]. If that should [`fail`], the service may [`pause`], the account may [`refresh`], and the
 //! flight may go again. In the end the flight [`settle`]s, and the engine may [`keep`] its value for as long as
-//! [`accounts`] and scopes last. The [`drop_in`] has steps of its own in place of some.
+//! [`accounts`] and scopes last. An operation may [`compose`] its value of others. The [`drop_in`] has steps of its
+//! own in place of some.
 
 mod accounts;
 mod attempt;
 mod batch;
+mod compose;
 mod drop_in;
 mod fail;
 mod keep;

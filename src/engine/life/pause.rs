@@ -138,6 +138,7 @@ impl Engine {
             let Some(value) = self.fallback_for(now, call) else { continue };
             let flight = self.flights.calls()[call].flight;
             self.flights.pin(flight, Priority::Background);
+            self.note_entry_taken(now, call);
             self.settle_call(call, Ok((value.id, Source::Stale)));
             self.update_priority(flight);
         }

@@ -1,5 +1,7 @@
 //! Before it queues, a flight that persists looks on disk. That takes no slot, and all its callers share the look.
 
+use smallvec::SmallVec;
+
 use super::settle::Ending;
 use crate::engine::admission::Priority;
 use crate::engine::cache::Entry;
@@ -12,7 +14,7 @@ const DISK_PATIENCE: Span = Span::millis(10_000);
 
 impl Engine {
     pub(super) fn look_on_disk(&mut self, now: Time, id: FlightId) {
-        self.flights.claim_mut(id).into_iter().for_each(|claim| self.cache.note_look(claim));
+        self.flights[id].record().into_iter().for_each(|record| self.cache.note_look(record));
         self.order_read(id, now + DISK_PATIENCE);
     }
 
@@ -34,13 +36,14 @@ impl Engine {
         if !parts.is_empty() && lookup.invalidations != self.cache.invalidations() {
             return self.order_read(id, lookup.gives_up_at);
         }
-        for (scope, key) in parts {
+        let Some(record) = self.flights[id].record() else { return self.stop_looking(now, id) };
+        // The entry's own, since a flight that goes on to replace it may read other keys.
+        let reading = (!parts.is_empty()).then(|| self.cache.new_reading(record));
+        for (reading, (scope, key)) in reading.iter().cycle().zip(parts) {
             let scope = self.scope_named(&scope);
-            self.flights.claim_mut(id).into_iter().for_each(|claim| self.cache.note_part(claim, scope, &key, None));
+            self.cache.note_part(reading, scope, &key);
         }
-        let flight = &self.flights[id];
-        let entry = Entry::restored(now, value, lifetime);
-        flight.claim.iter().for_each(|claim| self.cache.restore(now, claim, flight.lane, entry.clone()));
+        self.cache.restore(now, record, self.flights[id].lane, Entry::restored(now, value, lifetime, reading));
         self.stop_looking(now, id);
     }
 
@@ -84,6 +87,7 @@ impl Engine {
         let flight = &self.flights[id];
         let service = flight.service;
         let is_held = self.is_held(now, flight.lane, service, flight.route);
+        let mut answered = SmallVec::<[_; 2]>::new();
         for call in self.flights.waiters_by_arrival(id) {
             let caller = &self.flights.calls()[call].caller;
             let lane = caller.lane;
@@ -96,7 +100,10 @@ impl Engine {
             if stale {
                 self.flights.pin(id, Priority::Background);
             }
-            self.settle_call(call, Ok((entry.value.id, if stale { Source::Stale } else { Source::Disk })));
+            self.note_entry_taken(now, call);
+            answered.push((call, if stale { Source::Stale } else { Source::Disk }));
         }
+        // Last, since a call may invalidate the entry as it settles.
+        answered.into_iter().for_each(|(call, source)| self.settle_call(call, Ok((entry.value.id, source))));
     }
 }

@@ -92,6 +92,7 @@ impl Engine {
 
         for call in self.flights.waiters_by_arrival(id) {
             let result = self.result_for(now, call, &ending);
+            self.note_outcome_taken(call, id);
             self.settle_call(call, result);
         }
 
@@ -116,7 +117,9 @@ impl Engine {
             Ending::Failure { is_retryable: true, .. } => self.fallback_for(now, call),
             _ => None,
         };
-        stale.map(|value| (value.id, Source::Stale)).ok_or(ending.reason())
+        let value = stale.ok_or(ending.reason())?;
+        self.note_entry_taken(now, call);
+        Ok((value.id, Source::Stale))
     }
 
     /// The old value that the call would take in place of an error.

@@ -1,6 +1,5 @@
 //! The first moments of a call: it is answered from the cache, joins a flight, makes one, or is refused.
 
-use super::keep::Inner;
 use super::start::Entrance;
 use crate::engine::admission::{Lender, Priority};
 use crate::engine::cache::{Claim, Identity};
@@ -8,7 +7,7 @@ use crate::engine::flights::{Caller, EndTerms, Plan, State};
 use crate::engine::report::Event;
 use crate::engine::table::{CallId, RecordId};
 use crate::engine::{Engine, FlightId, Outcome, Reason, Sharing, Source, Span, Submission};
-use crate::engine::{StoredName, Success, Time, Work};
+use crate::engine::{StoredName, Success, Time};
 
 /// A keyed call, and the record of its key if there is one.
 struct Keyed<'a> {
@@ -33,20 +32,14 @@ impl Engine {
     fn place(&mut self, now: Time, submission: &Submission) -> Result<Outcome, Reason> {
         let plan = self.plan(now, submission)?;
         let keyed = self.look_up(&plan, submission);
+        if let (Some(outer), Some(sharing)) = (submission.outer, &submission.sharing) {
+            self.note_read(outer, plan.scope, sharing.key);
+        }
         let outcome = self.share_or_lead(now, &plan, submission, keyed.as_ref());
-        let Some(composite) = submission.outer.and_then(|outer| self.flights.composite_of(outer)) else {
-            return outcome;
-        };
-        let inner = match outcome {
-            Ok(Outcome::Leading { flight, .. } | Outcome::Joined { flight, .. }) => Some(Inner::Flight(flight)),
-            _ => keyed.and_then(|keyed| keyed.record).map(|record| Inner::Entry(now, record)),
-        };
-        match (submission.sharing, inner) {
-            (Some(sharing), _) => self.note_read(composite, plan.scope, sharing.key, inner),
-            (None, Some(Inner::Flight(flight))) if plan.work == Work::Operation => {
-                self.flights.read_for(flight, composite)
-            }
-            _ => {}
+        if let Some(outer) = submission.outer
+            && let Ok(Outcome::Leading { flight, .. } | Outcome::Joined { flight, .. }) = outcome
+        {
+            self.note_awaited(outer, flight);
         }
         outcome
     }
@@ -84,6 +77,7 @@ impl Engine {
             self.traffic(plan.lane, plan.service).cooldown_skips += 1;
             let stale = self.cache.fallback(now, record, sharing.ttl, sharing.stale_if_error);
             let value = stale.filter(|_| cooldown.is_retryable).ok_or(Reason::Error(cooldown.error.id))?.id;
+            self.note_hit(now, submission.outer, record);
             return Ok(Outcome::Answered { value, source: Source::Stale, renewal: None });
         }
         self.lead(now, plan, submission, Some(keyed))
@@ -115,6 +109,7 @@ impl Engine {
         if keyed.sharing.persists && !entry.is_on_disk {
             self.persist_entry(now, record, &keyed.identity);
         }
+        self.note_hit(now, submission.outer, record);
 
         self.traffic(plan.lane, plan.service).cache_hits += 1;
         self.announce(plan.lane, plan.service, Event::CacheHit { stale });

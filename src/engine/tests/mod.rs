@@ -3,8 +3,10 @@
 mod accounts;
 mod breaker;
 mod caching;
+mod composites;
 mod config;
 mod counts;
+mod disk;
 mod failures;
 mod host;
 mod lanes;

@@ -125,6 +125,10 @@ impl<'a> Submission<'a> {
         self.share(|sharing| sharing.is_fresh = true)
     }
 
+    pub fn persist(self) -> Self {
+        self.share(|sharing| sharing.persists = true)
+    }
+
     pub fn share(mut self, change: impl FnOnce(&mut Sharing<'a>)) -> Self {
         change(self.sharing.get_or_insert(Sharing { variant: Some(b""), ..Sharing::default() }));
         self
