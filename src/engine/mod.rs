@@ -1,9 +1,9 @@
 //! Every decision of the coordinator, as a state machine with no clock, socket, thread or lock.
 //!
 //! Each part owns its state: [`flights`] the work in hand and its callers, [`admission`] the limits and queues,
-//! [`cache`] what is known of each key, [`scopes`] the accounts, and [`report`] the statistics. The steps in [`life`]
-//! take a call through those parts; [`drop_in`] has what only the drop-in's steps need.
-//! This file only routes each [`input`] to its step.
+//! [`cache`] what is known of each key, [`scopes`] the accounts, [`removals`] what the disk was last told to forget,
+//! and [`report`] the statistics. The steps in [`life`] take a call through those parts; [`drop_in`] has what only the
+//! drop-in's steps need. This file only routes each [`input`] to its step.
 
 mod action;
 mod admission;
@@ -13,6 +13,7 @@ mod drop_in;
 mod flights;
 mod input;
 mod life;
+mod removals;
 mod report;
 mod scopes;
 #[cfg(test)]
@@ -37,6 +38,7 @@ pub use self::flights::{Batch, Work};
 use self::flights::{Flights, Gatherings};
 pub use self::input::{Cause, Command, Failure, Head, Method, Outcome, Report, Sharing, Submission, Success, Verdict};
 use self::life::HeldUp;
+use self::removals::Removals;
 use self::report::{Event, Reports, Stats};
 use self::scopes::Scopes;
 pub use self::scopes::{Credentials, Generation, ScopeChoice};
@@ -59,6 +61,7 @@ pub struct Engine {
     admission: Admission,
     cache: Cache,
     scopes: Scopes,
+    removals: Removals,
     reports: Reports,
     values: Values,
     drop_in: DropIn,
@@ -86,6 +89,7 @@ impl Engine {
             admission: Admission::new(config)?,
             cache: Cache::new(config),
             scopes: Scopes::default(),
+            removals: Removals::default(),
             reports: Reports::default(),
             values: Values::default(),
             drop_in: DropIn::default(),

@@ -62,7 +62,6 @@ pub struct Cache {
     cooldowns: Shelf<Cooldown>,
     readings: Readings,
     starts: u64,
-    invalidations: u64,
     /// The identity last looked for; kept to save an allocation on each call.
     sought: Vec<u8>,
 }
@@ -71,18 +70,7 @@ impl Cache {
     pub fn new(config: &Config) -> Self {
         let (records, by_identity, by_value, index, readings, sought) = Default::default();
         let (entries, cooldowns) = (Shelf::new(config.cache, config.lanes.len() + 1), Shelf::new(COOLDOWN_BOUNDS, 1));
-        Self {
-            records,
-            by_identity,
-            by_value,
-            index,
-            entries,
-            cooldowns,
-            readings,
-            starts: 0,
-            invalidations: 0,
-            sought,
-        }
+        Self { records, by_identity, by_value, index, entries, cooldowns, readings, starts: 0, sought }
     }
 
     /// The number of entries, and their bytes.
@@ -209,15 +197,6 @@ impl Cache {
         self.readings.sweep();
     }
 
-    /// Changes whenever what the disk has just said of a composite may have become old.
-    pub fn invalidations(&self) -> u64 {
-        self.invalidations
-    }
-
-    pub fn count_invalidation(&mut self) {
-        self.invalidations += 1;
-    }
-
     pub fn empty_scope(&mut self, scope: ScopeId) {
         Vec::from_iter(self.index.in_scope(scope)).into_iter().for_each(|id| self.invalidate_record(id));
         self.invalidate_composites(&[], Some(scope));
@@ -252,6 +231,11 @@ impl Cache {
 
     #[cfg(test)]
     pub fn is_empty(&self) -> bool {
-        self.records.len() == 0 && self.by_identity.is_empty() && self.index.is_empty() && self.readings.is_empty()
+        self.records.len() == 0 && self.by_identity.is_empty() && self.index.is_empty() && self.readings() == 0
+    }
+
+    #[cfg(test)]
+    pub fn readings(&self) -> usize {
+        self.readings.count()
     }
 }

@@ -69,7 +69,10 @@ impl Readings {
 
     /// `inner` reads no more.
     pub fn add_inner(&mut self, reading: &Reading, inner: &Reading) {
-        if reading.id != inner.id {
+        if self.rows[reading.id].record == self.rows[inner.id].record {
+            // A composite that builds on its own last value would keep a link to every version that it ever had.
+            self.all_parts(inner).into_iter().for_each(|(scope, key)| self.add_part(reading, scope, &key));
+        } else {
             self.add_awaited(reading, inner);
             self.rows[reading.id].inner.insert(inner.id, inner.clone());
         }
@@ -137,7 +140,7 @@ impl Readings {
     }
 
     #[cfg(test)]
-    pub fn is_empty(&self) -> bool {
-        self.rows.len() == 0
+    pub fn count(&self) -> usize {
+        self.rows.len()
     }
 }

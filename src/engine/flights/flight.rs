@@ -36,8 +36,8 @@ pub enum State {
 
 pub struct Lookup {
     pub gives_up_at: Time,
-    /// The cache's count when the disk was asked.
-    pub invalidations: u64,
+    /// How many there had been when the disk was asked.
+    pub removals: u64,
 }
 
 pub struct Overrun {

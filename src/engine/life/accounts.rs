@@ -19,9 +19,9 @@ impl Engine {
         }
         if is_login && named != Some(current) {
             self.end_generation(now, current);
-            self.erase(DiskOrder::Erase(self.scopes.name(current)));
+            self.order(DiskOrder::Erase(self.scopes.name(current)));
         }
-        self.erase(if is_login {
+        self.order(if is_login {
             DiskOrder::SetLogin(Some(name.into()))
         } else {
             DiskOrder::ReleaseLogin(name.into())
@@ -37,9 +37,9 @@ impl Engine {
         let scope = self.scopes.find(choice);
         let is_logout = scope == Some(self.scopes.current());
         scope.into_iter().for_each(|scope| self.end_generation(now, scope));
-        self.erase(DiskOrder::Erase(name));
+        self.order(DiskOrder::Erase(name));
         if is_logout {
-            self.erase(DiskOrder::SetLogin(None));
+            self.order(DiskOrder::SetLogin(None));
         }
     }
 
@@ -54,11 +54,6 @@ impl Engine {
             self.admission.forget_counts(scope);
         }
         self.empty_scope(now, scope, Reason::StaleAccount);
-    }
-
-    fn erase(&mut self, order: DiskOrder) {
-        self.cache.count_invalidation();
-        self.order(order);
     }
 
     fn empty_scope(&mut self, now: Time, scope: ScopeId, reason: Reason) {

@@ -56,7 +56,6 @@ impl Engine {
         if self.has_disk {
             let name = choice.map(|choice| self.scopes.name_of(choice));
             if name != Some(None) {
-                self.cache.count_invalidation();
                 self.order(DiskOrder::Invalidate { prefix: prefix.into(), scope: name.flatten() });
             }
         }
@@ -69,6 +68,7 @@ impl Engine {
 
     pub(super) fn order(&mut self, order: DiskOrder) {
         if self.has_disk || matches!(order, DiskOrder::Erase(_)) {
+            self.removals.note(&order);
             self.actions.push_back(Action::Disk(Box::new(order)));
         }
     }

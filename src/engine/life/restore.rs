@@ -20,7 +20,7 @@ impl Engine {
 
     fn order_read(&mut self, id: FlightId, gives_up_at: Time) {
         let name = self.flights[id].claim.as_ref().and_then(|claim| claim.stored_name()).cloned();
-        let lookup = Lookup { gives_up_at, invalidations: self.cache.invalidations() };
+        let lookup = Lookup { gives_up_at, removals: self.removals.count() };
         self.flights.enter_state(id, State::Looking(Box::new(lookup)), gives_up_at);
         self.actions.extend(name.map(|name| Action::Disk(Box::new(DiskOrder::Read { flight: id, name }))));
     }
@@ -32,8 +32,7 @@ impl Engine {
         });
         let Some((id, State::Looking(lookup))) = id.map(|id| (id, &self.flights[id].state)) else { return };
         let Some((value, lifetime, parts)) = found else { return self.stop_looking(now, id) };
-        // Nobody knew until now which keys the composite read, so any invalidation since may have been of one.
-        if !parts.is_empty() && lookup.invalidations != self.cache.invalidations() {
+        if self.removals.may_cover(lookup.removals, &parts) {
             return self.order_read(id, lookup.gives_up_at);
         }
         let Some(record) = self.flights[id].record() else { return self.stop_looking(now, id) };

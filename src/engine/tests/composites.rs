@@ -83,3 +83,17 @@ fn those_that_waited_for_each_other_in_a_circle_are_freed() {
     (1..).zip(composites).for_each(|(value, composite)| host.succeed(composite, value));
     assert!(host.engine.cache.is_empty());
 }
+
+#[test]
+fn one_that_builds_on_its_last_value_keeps_its_parts_and_not_every_version() {
+    let mut host = Host::new();
+    let mut version = host.call(composite("outer"));
+    host.fill(read("part").inside(version), 1);
+    for value in 10..20 {
+        host.succeed(version, value);
+        version = host.call(composite("outer").fresh());
+        assert_eq!(host.ask(composite("outer").inside(version)), Some(Ok((value, Source::Cache))));
+    }
+    assert_eq!(host.engine.cache.readings(), 2);
+    assert_goes_with_part(host, version);
+}

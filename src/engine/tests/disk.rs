@@ -46,3 +46,18 @@ fn a_call_that_the_disk_lacks_still_borrows_the_slot_of_its_operation() {
     host.report(inner, Report::Restored(None));
     assert_eq!(host.attempts(inner), 1);
 }
+
+#[test]
+fn a_stored_composite_is_asked_for_again_only_if_a_part_may_have_gone() {
+    let others = |count| vec!["other"; count];
+    for (invalidated, is_served) in
+        [(others(3), true), (vec!["part", "other"], false), ([vec!["part"], others(1_000)].concat(), false)]
+    {
+        let mut host = with_disk(10);
+        let page = host.call(run().key("page").ttl(1_000).persist());
+        invalidated.iter().for_each(|key| host.command(Command::Invalidate { prefix: key.as_bytes(), scope: None }));
+        host.report(page, found(1, 0, &["part"]));
+        assert_eq!(host.result(page), is_served.then_some(Ok((1, Source::Disk))));
+        assert_eq!(matches!(host.orders.last(), Some(DiskOrder::Read { .. })), !is_served);
+    }
+}

@@ -108,10 +108,7 @@ impl Scene {
         let owed = owed.map(|(id, _)| *id);
         self.engine.report(self.now, Some(id), Report::Restored(restored));
         let resolved = self.take_actions();
-        if let Some(call) = owed {
-            let is_asked_again = self.jobs.get(&id).is_some_and(|job| self.now < job.looks_until);
-            assert!(resolved.contains(&call) || is_asked_again, "a call did not get what the disk had for it");
-        }
+        assert!(owed.is_none_or(|call| resolved.contains(&call)), "a call did not get what the disk had for it");
         self.carry_out();
     }
 
