@@ -113,6 +113,7 @@ impl Scene {
             }
             DiskOrder::Write { name, value, lifetime, parts } => {
                 self.history.note_stored(value.id);
+                self.history.check_listed(value.id, &parts);
                 if self.disk.is_faulty && self.dice.one_in(8) {
                     let identity = self.history.origin(value.id).identity;
                     identity.inspect(|identity| self.history.withdraw_promise(identity));

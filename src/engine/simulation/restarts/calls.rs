@@ -8,9 +8,6 @@ use super::{SERVICES, Scene, Scope};
 use crate::engine::tests::run;
 use crate::engine::*;
 
-/// The checks search every call at every step, so there must not be too many.
-const MOST_CALLS: usize = 24;
-
 #[derive(Clone, Copy)]
 pub struct Call {
     pub flight: Option<FlightId>,
@@ -38,6 +35,7 @@ pub struct Job {
     pub started: Option<Moment>,
     /// Its first caller's, if that persists.
     pub stored_ttl: Option<Span>,
+    pub is_fresh: bool,
     /// Whether another flight or a `prime` has had its key meanwhile.
     pub has_rival: bool,
     /// While the disk's answer is awaited.
@@ -57,7 +55,7 @@ pub struct Job {
 
 impl Scene {
     pub(super) fn call(&mut self) {
-        if self.calls.len() < MOST_CALLS { self.call_from(None) } else { self.work() }
+        if self.calls.len() < self.most_calls { self.call_from(None) } else { self.work() }
     }
 
     fn draw_call(&mut self, work: Work, outer: Option<FlightId>) -> (Submission<'static>, Option<Call>) {
@@ -119,7 +117,8 @@ impl Scene {
             let has_rival = self.note_rival(call.identity);
             let payer = service.map(|service| self.accounts.payer(service, call.scope));
             let (stored_ttl, job) = (call.terms.persists.then_some(call.terms.ttl), self.new_job(work, call.scope));
-            self.jobs.insert(flight, Job { identity: call.identity, payer, stored_ttl, has_rival, ..job });
+            let (identity, is_fresh) = (call.identity, call.terms.is_fresh);
+            self.jobs.insert(flight, Job { identity, payer, stored_ttl, is_fresh, has_rival, ..job });
         }
         match outcome {
             Outcome::Answered { value, source, .. } => self.resolve(&call, value, source),
@@ -174,6 +173,7 @@ impl Scene {
             made: self.history.next_moment(),
             started: None,
             stored_ttl: None,
+            is_fresh: false,
             has_rival: false,
             looks_until: Time::ZERO,
             gives_up_at: None,

@@ -48,6 +48,10 @@ impl Disk {
         found.map(|entry| entry.origin)
     }
 
+    pub fn origins(&self) -> impl Iterator<Item = OriginId> {
+        self.entries.iter().map(|entry| entry.origin)
+    }
+
     pub fn has_answers(&self) -> bool {
         !self.answers.is_empty()
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Scope;
+use crate::engine::stored::StoredPart;
 use crate::engine::{Span, Time, ValueId};
 
 /// A place in the order of all that has happened.
@@ -170,16 +171,36 @@ impl History {
         (now - self.origins[origin].made_at < ttl.min(stored_ttl)).then_some(origin)
     }
 
+    /// The disk can forget a composite only by the keys that it is given with it.
+    pub fn check_listed(&self, value: ValueId, parts: &[StoredPart]) {
+        let origin = self.origin(value);
+        for &(scope, key, _) in &origin.reads {
+            let is_own = origin.identity.is_some_and(|it| (it.scope, it.key) == (scope, key));
+            let is_listed = parts.iter().any(|part| (&*part.0, &*part.1) == (scope.as_bytes(), key.as_bytes()));
+            assert!(is_own || is_listed, "{origin:?} was stored without {key:?} of {scope:?}");
+        }
+    }
+
     /// For a value that goes to a call which was made at that moment.
     pub fn check(&self, value: ValueId, identity: Option<Identity>, called: Moment) {
-        let ((id, held_since), origin) = (self.holding(value), self.origin(value));
-        assert_eq!(origin.identity, identity, "a value crossed over");
+        let (origin, held_since) = self.holding(value);
+        assert_eq!(self.origins[origin].identity, identity, "a value crossed over");
+        self.check_not_forgotten(origin, held_since, called);
+    }
+
+    /// The next process would serve it.
+    pub fn check_on_disk(&self, origin: OriginId) {
+        self.check_not_forgotten(origin, Moment::MAX, Moment::MAX);
+    }
+
+    fn check_not_forgotten(&self, id: OriginId, held_since: Moment, called: Moment) {
+        let origin = &self.origins[id];
         assert!(!self.erased.contains(&id), "{origin:?} outlived the login of an earlier run");
         let first_read = origin.reads.iter().map(|read| read.2).min().unwrap_or(called);
         for forgetting in self.forgettings.iter().rev().take_while(|it| first_read < it.at) {
             let applies = forgetting.at < called && (forgetting.reach != Reach::Memory || held_since < forgetting.at);
             let is_covered = origin.reads.iter().any(|read| forgetting.covers(read));
-            assert!(!(applies && is_covered), "{origin:?} was served after {forgetting:?}");
+            assert!(!(applies && is_covered), "{origin:?} outlived {forgetting:?}");
         }
     }
 }

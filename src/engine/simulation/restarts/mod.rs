@@ -27,14 +27,14 @@ type Scope = &'static str;
 type Input = fn(&mut Scene);
 
 const SCOPES: [Scope; 3] = ["ann", "bob", "public"];
-const KEYS: [&str; 4] = ["a;", "a;1;", "b;", "c;"];
+const KEYS: [&str; 6] = ["a;", "b;", "a;1;", "c;", "d;", "e;"];
 const PER_ACCOUNT: &str = "own";
 const SERVICES: [&str; 2] = [PER_ACCOUNT, "common"];
 
 const COMMON: [(Input, usize); 5] =
     [(Scene::call, 14), (Scene::work, 50), (Scene::answer_read, 20), (Scene::wait, 5), (Scene::end_turn, 4)];
 const CHANGES: [(Input, usize); 9] = [
-    (Scene::invalidate, 2),
+    (Scene::invalidate, 3),
     (Scene::change_account, 1),
     (Scene::abort, 2),
     (Scene::prime, 1),
@@ -67,6 +67,8 @@ struct Scene {
     keys: &'static [&'static str],
     scopes: &'static [Scope],
     works: Vec<Work>,
+    /// With few at once, more of them end before something is invalidated.
+    most_calls: usize,
 }
 
 pub fn simulate(seed: u64, steps: u64) {
@@ -83,14 +85,18 @@ pub fn simulate(seed: u64, steps: u64) {
         ending: Vec::new(),
         turn: 0,
         loads: BTreeMap::new(),
-        keys: &KEYS[..dice.pick(&[2, 3, 4])],
+        keys: &KEYS[..dice.pick(&[2, 3, 4, 6])],
         scopes: &SCOPES[..dice.pick(&[1, 2, 3])],
         works: dice.mix(&[(Work::Operation, 2)], &[(Work::Request, 2), (Work::Member, 1)]),
+        most_calls: dice.pick(&[2, 5, 24]),
         config,
         dice,
     };
     for _ in 0..steps {
         scene.dice.pick(&inputs)(&mut scene);
+        if scene.dice.one_in(8) {
+            scene.disk.origins().for_each(|origin| scene.history.check_on_disk(origin));
+        }
     }
     scene.drain();
 }

@@ -60,6 +60,9 @@ impl Scene {
         job.stored_ttl.filter(|_| is_sure_to_be_kept).into_iter().for_each(|ttl| self.history.promise(origin, ttl));
         let etag = (job.work == Work::Request && self.dice.one_in(3)).then(|| b"tag"[..].into());
         let value = self.history.hand_over(Some(origin));
+        if is_sure_to_be_kept && job.is_fresh && identity.is_some() {
+            self.history.note_stored(value);
+        }
         self.report(id, Report::Succeeded(Success { value, bytes: 10, etag }));
     }
 
