@@ -35,6 +35,7 @@ use self::host::Host;
 
 const STEPS_PER_SEED: u64 = 1_000;
 const QUICK_SEEDS: u64 = 60;
+const QUICK_SEEDS_OF_RESTARTS: u64 = 350;
 
 /// Says how to replay a run that panics, whether in a checker or in the engine.
 struct Replay(u64);
@@ -71,7 +72,7 @@ fn a_seed_replays_exactly() {
 
 #[test]
 fn no_value_crosses_an_account_a_logout_or_an_invalidation() {
-    (0..QUICK_SEEDS).for_each(simulate_restarts);
+    (0..QUICK_SEEDS_OF_RESTARTS).for_each(simulate_restarts);
 }
 
 fn simulate_restarts(seed: u64) {
