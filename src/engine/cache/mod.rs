@@ -4,6 +4,7 @@
 //! an answer from before an invalidation and one that a later flight has overtaken.
 
 mod claim;
+mod composites;
 mod entry;
 mod identity;
 mod index;
@@ -45,6 +46,8 @@ struct Record {
     claims: u32,
     /// A flight whose first start has this number or a lower one leaves nothing behind.
     floor: u64,
+    /// Whether what the disk says to the look under way is still the newest that there is.
+    awaits_disk: bool,
     /// What the disk had, kept while there are claims, since the entry may be pushed out before they need it.
     held: Option<Box<Entry>>,
 }
@@ -59,7 +62,6 @@ pub struct Cache {
     cooldowns: Shelf<Cooldown>,
     readings: Readings,
     starts: u64,
-    invalidations: u64,
     /// The identity last looked for; kept to save an allocation on each call.
     sought: Vec<u8>,
 }
@@ -68,18 +70,7 @@ impl Cache {
     pub fn new(config: &Config) -> Self {
         let (records, by_identity, by_value, index, readings, sought) = Default::default();
         let (entries, cooldowns) = (Shelf::new(config.cache, config.lanes.len() + 1), Shelf::new(COOLDOWN_BOUNDS, 1));
-        Self {
-            records,
-            by_identity,
-            by_value,
-            index,
-            entries,
-            cooldowns,
-            readings,
-            starts: 0,
-            invalidations: 0,
-            sought,
-        }
+        Self { records, by_identity, by_value, index, entries, cooldowns, readings, starts: 0, sought }
     }
 
     /// The number of entries, and their bytes.
@@ -147,6 +138,7 @@ impl Cache {
             has_joinable_started: false,
             claims: 0,
             floor: 0,
+            awaits_disk: false,
             held: None,
         })
     }
@@ -202,15 +194,7 @@ impl Cache {
                 self.invalidate_record(id);
             }
         }
-    }
-
-    /// Changes whenever what the disk has just said of a composite may have become old.
-    pub fn invalidations(&self) -> u64 {
-        self.invalidations
-    }
-
-    pub fn count_invalidation(&mut self) {
-        self.invalidations += 1;
+        self.readings.sweep();
     }
 
     pub fn empty_scope(&mut self, scope: ScopeId) {
@@ -228,7 +212,7 @@ impl Cache {
         self.entries.remove(self.spot(id));
         self.cooldowns.remove(Spot { record: id, group: 0 });
         let record = &mut self.records[id];
-        (record.floor, record.held) = (self.starts, None);
+        (record.floor, record.awaits_disk, record.held) = (self.starts, false, None);
         record.joinable.take_if(|_| record.has_joinable_started);
         self.index.remove(record);
         self.forget_if_unused(id);
@@ -247,6 +231,11 @@ impl Cache {
 
     #[cfg(test)]
     pub fn is_empty(&self) -> bool {
-        self.records.len() == 0 && self.by_identity.is_empty() && self.index.is_empty() && self.readings.is_empty()
+        self.records.len() == 0 && self.by_identity.is_empty() && self.index.is_empty() && self.readings() == 0
+    }
+
+    #[cfg(test)]
+    pub fn readings(&self) -> usize {
+        self.readings.count()
     }
 }

@@ -1,5 +1,7 @@
 //! Before it queues, a flight that persists looks on disk. That takes no slot, and all its callers share the look.
 
+use smallvec::SmallVec;
+
 use super::settle::Ending;
 use crate::engine::admission::Priority;
 use crate::engine::cache::Entry;
@@ -12,13 +14,13 @@ const DISK_PATIENCE: Span = Span::millis(10_000);
 
 impl Engine {
     pub(super) fn look_on_disk(&mut self, now: Time, id: FlightId) {
-        self.flights.claim_mut(id).into_iter().for_each(|claim| self.cache.note_look(claim));
+        self.flights[id].record().into_iter().for_each(|record| self.cache.note_look(record));
         self.order_read(id, now + DISK_PATIENCE);
     }
 
     fn order_read(&mut self, id: FlightId, gives_up_at: Time) {
         let name = self.flights[id].claim.as_ref().and_then(|claim| claim.stored_name()).cloned();
-        let lookup = Lookup { gives_up_at, invalidations: self.cache.invalidations() };
+        let lookup = Lookup { gives_up_at, removals: self.removals.count() };
         self.flights.enter_state(id, State::Looking(Box::new(lookup)), gives_up_at);
         self.actions.extend(name.map(|name| Action::Disk(Box::new(DiskOrder::Read { flight: id, name }))));
     }
@@ -30,17 +32,17 @@ impl Engine {
         });
         let Some((id, State::Looking(lookup))) = id.map(|id| (id, &self.flights[id].state)) else { return };
         let Some((value, lifetime, parts)) = found else { return self.stop_looking(now, id) };
-        // Nobody knew until now which keys the composite read, so any invalidation since may have been of one.
-        if !parts.is_empty() && lookup.invalidations != self.cache.invalidations() {
+        if self.removals.may_cover(lookup.removals, &parts) {
             return self.order_read(id, lookup.gives_up_at);
         }
-        for (scope, key) in parts {
+        let Some(record) = self.flights[id].record() else { return self.stop_looking(now, id) };
+        // The entry's own, since a flight that goes on to replace it may read other keys.
+        let reading = (!parts.is_empty()).then(|| self.cache.new_reading(record));
+        for (reading, (scope, key)) in reading.iter().cycle().zip(parts) {
             let scope = self.scope_named(&scope);
-            self.flights.claim_mut(id).into_iter().for_each(|claim| self.cache.note_part(claim, scope, &key, None));
+            self.cache.note_part(reading, scope, &key);
         }
-        let flight = &self.flights[id];
-        let entry = Entry::restored(now, value, lifetime);
-        flight.claim.iter().for_each(|claim| self.cache.restore(now, claim, flight.lane, entry.clone()));
+        self.cache.restore(now, record, self.flights[id].lane, Entry::restored(now, value, lifetime, reading));
         self.stop_looking(now, id);
     }
 
@@ -84,6 +86,7 @@ impl Engine {
         let flight = &self.flights[id];
         let service = flight.service;
         let is_held = self.is_held(now, flight.lane, service, flight.route);
+        let mut answered = SmallVec::<[_; 2]>::new();
         for call in self.flights.waiters_by_arrival(id) {
             let caller = &self.flights.calls()[call].caller;
             let lane = caller.lane;
@@ -96,7 +99,10 @@ impl Engine {
             if stale {
                 self.flights.pin(id, Priority::Background);
             }
-            self.settle_call(call, Ok((entry.value.id, if stale { Source::Stale } else { Source::Disk })));
+            self.note_entry_taken(now, call);
+            answered.push((call, if stale { Source::Stale } else { Source::Disk }));
         }
+        // Last, since a call may invalidate the entry as it settles.
+        answered.into_iter().for_each(|(call, source)| self.settle_call(call, Ok((entry.value.id, source))));
     }
 }
