@@ -236,6 +236,12 @@ impl Admission {
         }
     }
 
+    /// A quick check, since most inputs change nothing for the queued.
+    #[inline]
+    pub fn may_start_any(&self, now: Time) -> bool {
+        self.lines.may_start_any(now)
+    }
+
     /// The queued flight that should start now, and what it is to take.
     #[inline]
     pub fn next(&mut self, now: Time) -> Option<(FlightId, Needs)> {

@@ -20,6 +20,12 @@ impl Engine {
     /// Starts every queued flight that can start.
     #[inline]
     pub fn dispatch(&mut self, now: Time) {
+        if self.admission.may_start_any(now) {
+            self.start_queued(now);
+        }
+    }
+
+    fn start_queued(&mut self, now: Time) {
         while let Some((id, needs)) = self.admission.next(now) {
             if !self.admission.is_up_to_date(&needs, &self.flights[id].demand()) {
                 self.requeue(now, id);

@@ -45,6 +45,8 @@ pub struct Lines {
     unreviewed: Vec<usize>,
     /// The charges of queued flights that cost other than 1.
     costs: HashMap<FlightId, SmallVec<[Charge; 1]>>,
+    /// Whether a line may have come to have a flight that can start, since a search last found none.
+    has_changed: bool,
 }
 
 impl Index<LineId> for Lines {
@@ -166,6 +168,7 @@ impl Lines {
 
     /// Counts flights into or out of the line, and brings the lists of all that it feeds into up to date.
     fn count(&mut self, id: LineId, change: isize) {
+        self.has_changed = true;
         let mut next = Some(id);
         while let Some(id) = next {
             let line = &mut self.lines[id];
@@ -205,7 +208,7 @@ impl Lines {
             self.unreviewed.pop().or_else(|| self.openings.first().filter(|(at, _)| *at <= now).map(|(_, gate)| *gate))
         {
             self.gates[index].needs_review = false;
-            let ids = self.gates[index].lines.clone();
+            let ids = SmallVec::<[LineId; 2]>::from_slice(&self.gates[index].lines);
             ids.iter().for_each(|id| self.weigh(now, *id, budgets));
             let mut opens_at = Time::NEVER;
             for id in ids {

@@ -10,12 +10,20 @@ use crate::engine::table::{FlightId, LineId};
 use crate::engine::time::Time;
 
 impl Lines {
+    #[inline]
+    pub fn may_start_any(&self, now: Time) -> bool {
+        self.has_changed || !self.unreviewed.is_empty() || self.next_opening() <= now
+    }
+
     /// The flight that should start now, and the line from which.
     #[inline]
     pub fn next(&mut self, now: Time, budgets: &Budgets) -> Option<(FlightId, LineId)> {
-        if self.roots.is_empty() && self.unreviewed.is_empty() {
-            return None;
-        }
+        let next = self.may_start_any(now).then(|| self.search(now, budgets))?;
+        self.has_changed = next.is_some();
+        next
+    }
+
+    fn search(&mut self, now: Time, budgets: &Budgets) -> Option<(FlightId, LineId)> {
         self.review(now, budgets);
         let order = |id: &LineId| {
             let line = &self.lines[*id];
