@@ -31,6 +31,8 @@ test('plain data comes back the same', async (t) => {
 test('a value that would not come back the same is a TypeError for those who persist, and for no one else', async (t) => {
   const { restart, read } = onDisk(t)
   const deep = range(600).reduce((inner) => [inner], [])
+  const linked = range(20_000).map(() => ({}))
+  linked.forEach((each, index) => (each.next = linked[index + 1]))
   const unstorable = [
     [new (class User {})(), /an instance of User/],
     [{ list: [() => {}] }, /a function/],
@@ -42,6 +44,12 @@ test('a value that would not come back the same is a TypeError for those who per
     [new URL('http://127.0.0.1/'), /an instance of URL/],
     [new Error('failed'), /an instance of Error/],
     [deep, /levels of nesting/],
+    [linked, /levels of nesting/],
+    [Object.assign(Buffer.alloc(1_000), { width: 10 }), /added properties/],
+    [Object.assign(new DataView(new ArrayBuffer(1)), { width: 10 }), /added properties/],
+    [Object.assign(new Map(), { [Symbol()]: 1 }), /added properties/],
+    [Object.assign(/a/g, { lastIndex: 1 }), /lastIndex/],
+    [Object.create(Object.assign(Object.create(null), { inherited: 1 })), /inherits/],
   ]
   restart()
   for (const [index, [value, message]] of unstorable.entries()) {
