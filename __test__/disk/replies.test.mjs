@@ -248,3 +248,12 @@ for (const key of [undefined, false]) {
     assert.ok(key === false || !dump(path).includes('private-'))
   })
 }
+
+test('JSON is stored when the first caller to persist comes after others have read it', async (t) => {
+  const { restart, request } = await servedOnDisk(t, counting)
+  restart()
+  for (const persist of [false, false, true]) await request('/', { persist })
+  restart()
+  const { source, data } = await request('/')
+  assert.deepEqual([source, data], ['disk', { index: 0 }])
+})

@@ -22,12 +22,10 @@ const NO_OTHER_ATTEMPT: api.Verdict = { retryable: false, unauthorized: false }
 /** A caller that its exchange keeps a list of. */
 export class ExchangeCall extends Call {
   exchange: { leave(caller: ExchangeCall, source: SourceKind | undefined): void } | undefined
-  readonly persists: boolean
   #onUploadProgress: api.Http['onUploadProgress']
 
   constructor(terms: HttpCallTerms) {
     super(terms)
-    this.persists = terms.persists
     this.#onUploadProgress = terms.detail.onUploadProgress
   }
 
@@ -57,7 +55,6 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
   readonly #original: Body['original']
   readonly holdsBytes: boolean
   protected readonly isKeyed: boolean
-  #persists: boolean
   #firstCaller: C | undefined
   #joiners: Set<C> | undefined
   // Of the running attempt.
@@ -74,7 +71,6 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
     if (hooks.fetch !== undefined) this.#original = terms.detail.original
     this.isKeyed = terms.key !== undefined
     this.holdsBytes = this.isKeyed && terms.isCopied
-    this.#persists = firstCaller.persists
     this.#firstCaller = firstCaller
     firstCaller.exchange = this
   }
@@ -86,7 +82,6 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
   override join(caller: Caller): void {
     ;(this.#joiners ??= new Set()).add(caller as C)
     ;(caller as C).exchange = this
-    this.#persists ||= (caller as C).persists
   }
 
   leave(caller: ExchangeCall, _source: SourceKind | undefined): void {
@@ -136,7 +131,8 @@ export abstract class Exchange<C extends ExchangeCall> extends Flight {
       kind,
       body,
       isShared: this.isKeyed,
-      persists: this.#persists,
+      // A later caller may be the first to persist.
+      mayPersist: this.isKeyed && this.core.hasDisk,
       bigIntegers: this.#bigIntegers,
     })
   }

@@ -20,7 +20,7 @@ export interface PayloadParts {
   /** Whether more than one caller may come to take from it. */
   isShared: boolean
   /** Whether it may be written to disk, for which JSON keeps its text. */
-  persists?: boolean | undefined
+  mayPersist?: boolean | undefined
   /** @default 'bigint' */
   bigIntegers?: BigIntegers | undefined
 }
@@ -55,7 +55,7 @@ export class Payload implements Storable {
     kind,
     body,
     isShared,
-    persists,
+    mayPersist,
     bigIntegers = 'bigint',
   }: PayloadParts) {
     this.status = status
@@ -66,7 +66,7 @@ export class Payload implements Storable {
     this.#isShared = isShared
     this.#bigIntegers = bigIntegers
     this.#body = isJson(kind) || body instanceof HeldBytes ? (body as string | HeldBytes) : new Original(body, SIMPLE)
-    if (persists && isJson(kind)) this.#keptText = body as string
+    if (mayPersist && isJson(kind)) this.#keptText = body as string
   }
 
   /** About how much memory it holds now. One that is not shared is never stored, and counts for nothing. */
