@@ -44,6 +44,7 @@ for (const [name, steps, expected] of [
   ['invalidate of other keys', (c) => [c.invalidate('kk'), c.invalidate(['k', 1])], ['ann', 'work', 'public']],
   ['a write', (c) => c.run({ lane: 'write', invalidates: ['k'], operation() {} }), []],
   ['logout after close', (c) => [c.close(), c.logout()], ['work', 'public']],
+  ['end after close', (c) => [c.addAccount('work'), c.close()][0].end(), ['ann', 'public']],
 ]) {
   for (const when of ['the same run', 'a later run']) {
     for (const seen of name.includes('close') ? ['after a restart'] : ['at once', 'after a restart']) {

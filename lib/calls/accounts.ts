@@ -10,6 +10,8 @@ export class Accounts {
   readonly #core: Core
   readonly #byGeneration = new Map<number, Account>()
   readonly #generations = new Map<ScopeName, number>()
+  /** The generations that `close` ended. Their stored entries can still be erased. */
+  readonly #closed = new Set<number>()
 
   constructor(core: Core) {
     this.#core = core
@@ -42,6 +44,7 @@ export class Accounts {
 
   /** With no scope, the current one. */
   endScope(scope: ScopeChoice): void {
+    if (typeof scope === 'object' && this.#closed.delete(scope.generation)) return this.endScope(scope.id)
     if (typeof scope === 'object' && !this.#byGeneration.has(scope.generation)) return
     this.#change((noteEnd) => {
       this.#core.engine.endScope(scope)
@@ -53,6 +56,7 @@ export class Accounts {
     this.#change((noteEnd) => {
       this.#core.engine.close()
       this.#core.scopes.noteClose()
+      for (const generation of this.#byGeneration.keys()) this.#closed.add(generation)
       for (const id of this.#generations.keys()) noteEnd(id)
     })
   }
