@@ -146,3 +146,16 @@ test('invalidateKey detaches running and queued flights: they answer, and are no
   assert.deepEqual([old[0].error, old[1].value, next[0].value, next[1].value], [error, 'old k2', 'new k1', 'new k2'])
   assert.deepEqual([(await started()).length, await read('k1', 1), await read('k2', 2)], [4, 1, 2])
 })
+
+test('caching calls no getter of a value, and keeps one that cannot be looked through', async (t) => {
+  const { read } = dropIn(t)
+  const getter = t.mock.fn()
+  const { proxy, revoke } = Proxy.revocable({}, {})
+  revoke()
+  const values = { lazy: Object.defineProperty({}, 'a', { get: getter, enumerable: true }), revoked: { proxy } }
+  for (const [key, value] of Object.entries(values)) {
+    assert.equal(await read(key, value), value)
+    assert.equal(await read(key, 'a miss'), value)
+  }
+  assert.equal(getter.mock.callCount(), 0)
+})

@@ -4,7 +4,7 @@ import { describe } from '../calls/failure.js'
 import { kindOf, wrongType } from '../options/check.js'
 import { NONE } from '../seam/kinds.js'
 import type { Work } from '../seam/terms.js'
-import { measure } from '../values/measure.js'
+import { measureUntouched } from '../values/measure.js'
 import { cloned, type DropInCaller } from './caller.js'
 import { ArkmeStaleRequestError, ask, Thrown, toError, translate } from './errors.js'
 import type { DropInTerms, Request } from './options.js'
@@ -71,7 +71,7 @@ export class DropInFlight implements Work {
   protected complete(result: unknown): void {
     const { core, key, ttl } = this.terms
     const kept = cloned(this.terms, result)
-    core.engine.succeed(this, kept, key !== undefined && ttl > 0 ? measure(kept).bytes : 0)
+    core.engine.succeed(this, kept, key !== undefined && ttl > 0 ? measureUntouched(kept) : 0)
   }
 
   #fail(error: unknown): void {

@@ -20,6 +20,16 @@ export function measure(value: unknown): Measurement {
   return new Survey(value, true, false).run()
 }
 
+/** The bytes of a value that is never copied. It calls no getter, and what cannot be looked through counts in part. */
+export function measureUntouched(value: unknown): number {
+  const survey = new UntouchingSurvey(value, true, false)
+  try {
+    return survey.run().bytes
+  } catch {
+    return survey.bytes
+  }
+}
+
 /** Of a value for several callers, or with `isCopied` of its copy. Throws if it can be read only once. */
 export function measureShared(value: unknown, isCopied: boolean): Measurement {
   return new Survey(value, !isCopied, true).run()
@@ -88,6 +98,10 @@ class Survey extends Tally implements Measurement {
     }
     this.countObject(object, kind, extras)
   }
+}
+
+class UntouchingSurvey extends Survey {
+  protected override reachGetter(): void {}
 }
 
 class ParsedTally extends Tally {
