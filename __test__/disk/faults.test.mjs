@@ -126,6 +126,21 @@ for (const ending of ['exit', 'idle', 'flush and kill', 'wait and kill', 'worker
   })
 }
 
+test("an invalidation in the host's own exit listener reaches the disk", async (t) => {
+  const { restart, read, path } = onDisk(t, { clock: undefined })
+  const script = async ({ Coordinator, path, key }) => {
+    const coord = new Coordinator({ disk: { path, key: Buffer.from(key) }, lanes: { open: {} } })
+    for (const key of ['kept', 'dropped']) {
+      await coord.run({ lane: 'open', key, ttl: 1e7, persist: true, operation: () => 'old' })
+    }
+    process.on('exit', () => coord.invalidate('dropped'))
+    process.exit()
+  }
+  await inChild(script, { path, key: [...KEY] })
+  restart()
+  assert.deepEqual([await read('kept', 'new'), await read('dropped', 'new')], ['old', 'new'])
+})
+
 test('a kill just after logout returns brings nothing back', async (t) => {
   const { restart, read, path } = onDisk(t, { clock: undefined })
   const script = async ({ Coordinator, path, key }) => {

@@ -25,17 +25,22 @@ pub struct Link {
     /// The entry whose value lib/ is making.
     pub restoring: Option<(Meta, Vec<Part>)>,
     pub flushes: usize,
+    is_closed: bool,
 }
 
 impl Link {
     pub fn open(options: Options, ring: impl Fn() + Send + Sync + 'static) -> Self {
-        let (orders, events, restoring, flushes) = Default::default();
-        Self { disk: Disk::open(options, Found::read, ring), orders, events, restoring, flushes }
+        let (orders, events, restoring, flushes, is_closed) = Default::default();
+        Self { disk: Disk::open(options, Found::read, ring), orders, events, restoring, flushes, is_closed }
     }
 
     pub fn take(&mut self, order: DiskOrder) {
         self.orders.push_back(order);
         self.carry_out();
+        // It may come from the host's own `exit` listener, after which nothing waits for the thread.
+        if self.is_closed {
+            self.disk.close();
+        }
     }
 
     /// For the oldest write. With no filling the value cannot be stored, and an older one must not stand in for it.
@@ -77,6 +82,7 @@ impl Link {
         while !self.orders.is_empty() {
             self.fill(now, None);
         }
+        self.is_closed = true;
         self.disk.close();
     }
 }
