@@ -40,7 +40,7 @@ use folder::Folder;
 use outbox::Outbox;
 use pending::Backlog;
 pub use problem::Problem;
-use worker::{Setup, Thread};
+use worker::{Abandoned, Setup, Thread};
 
 pub struct Options {
     pub path: PathBuf,
@@ -169,7 +169,7 @@ impl<T: Send + 'static> Disk<T> {
     }
 
     /// Waits a few seconds at most for all before it to be on disk, then ends the thread and closes every file.
-    /// A later command opens the folder again.
+    /// Reads that have not begun miss. A later command opens the folder again.
     pub fn close(&mut self) {
         self.stop();
     }
@@ -208,9 +208,13 @@ impl<T> Disk<T> {
         for erasure in erasures {
             thread.send(Edit::Erased(erasure).into());
         }
-        if !thread.stop() {
+        if let Err(Abandoned { owes_invalidations }) = thread.stop() {
             self.lost_changes = true;
             self.eraser.fence_off_thread();
+            // The process may end before there is a next thread.
+            if owes_invalidations {
+                let _ = self.setup.folder.erase_every_scope();
+            }
             self.setup.outbox.abandon_thread();
         }
     }

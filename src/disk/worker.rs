@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::command::Command;
+use super::command::{Command, Edit};
 use super::eraser::Fence;
 use super::folder::Folder;
 use super::outbox::{Outbox, Shift};
@@ -40,12 +41,25 @@ impl<T> Clone for Setup<T> {
     }
 }
 
+/// What the two ends know of each other without waiting for the queue of commands.
+#[derive(Default)]
+struct Shared {
+    is_stopping: AtomicBool,
+    unwritten_invalidations: AtomicUsize,
+}
+
+/// A thread that did not end in time, and is left to finish by itself.
+pub struct Abandoned {
+    pub owes_invalidations: bool,
+}
+
 /// The caller's end of the thread.
 pub struct Thread {
     commands: Sender<Command>,
     /// Disconnects when the thread has closed its files.
     running: Receiver<()>,
     handle: JoinHandle<()>,
+    shared: Arc<Shared>,
 }
 
 impl Thread {
@@ -53,22 +67,31 @@ impl Thread {
         let (commands, inbox) = mpsc::channel();
         let (alive, running) = mpsc::channel();
         let shift = setup.outbox.shift();
+        let shared = Arc::new(Shared::default());
+        let its_shared = shared.clone();
         let handle = thread::Builder::new().name("arkme-disk".into()).spawn(move || {
             let _alive = alive;
-            Worker::new(setup, fence, shift).run(&inbox, lost_changes);
+            Worker::new(setup, fence, shift, its_shared).run(&inbox, lost_changes);
         });
-        Some(Self { commands, running, handle: handle.ok()? })
+        Some(Self { commands, running, handle: handle.ok()?, shared })
     }
 
     pub fn send(&self, command: Command) {
+        if let Command::Edit(Edit::Invalidate { .. }) = command {
+            self.shared.unwritten_invalidations.fetch_add(1, Ordering::Relaxed);
+        }
         // The thread listens until `stop`.
         let _ = self.commands.send(command);
     }
 
-    /// False if the thread did not end in time. It is then left to finish by itself.
-    pub fn stop(self) -> bool {
+    /// The reads that are still queued miss, so that they do not use up the time that the changes need.
+    pub fn stop(self) -> Result<(), Abandoned> {
+        self.shared.is_stopping.store(true, Ordering::Relaxed);
         drop(self.commands);
-        self.running.recv_timeout(CLOSE_PATIENCE) != Err(RecvTimeoutError::Timeout) && self.handle.join().is_ok()
+        if self.running.recv_timeout(CLOSE_PATIENCE) != Err(RecvTimeoutError::Timeout) && self.handle.join().is_ok() {
+            return Ok(());
+        }
+        Err(Abandoned { owes_invalidations: self.shared.unwritten_invalidations.load(Ordering::Relaxed) > 0 })
     }
 }
 
@@ -76,6 +99,9 @@ struct Worker<T> {
     setup: Setup<T>,
     fence: Fence,
     shift: Shift,
+    shared: Arc<Shared>,
+    /// How many it has taken since the last commit.
+    invalidations: usize,
     store: Store,
     schedule: Schedule,
     /// Not handed to the caller yet.
@@ -85,12 +111,14 @@ struct Worker<T> {
 }
 
 impl<T> Worker<T> {
-    fn new(setup: Setup<T>, fence: Fence, shift: Shift) -> Self {
+    fn new(setup: Setup<T>, fence: Fence, shift: Shift, shared: Arc<Shared>) -> Self {
         let store = Store::new(setup.folder.clone(), fence.clone(), setup.max_bytes);
         Self {
             setup,
             fence,
             shift,
+            shared,
+            invalidations: 0,
             store,
             schedule: Schedule::default(),
             answers: Vec::new(),
@@ -164,13 +192,16 @@ impl<T> Worker<T> {
 
     fn take(&mut self, command: Command) {
         match command {
-            Command::Read(name) => {
+            Command::Read(name) if !self.shared.is_stopping.load(Ordering::Relaxed) => {
                 let found = self.guard(|store| store.read(&name)).flatten().and_then(|record| self.decode(record));
                 self.answers.push(found);
             }
-            Command::Miss => self.answers.push(None),
+            Command::Read(_) | Command::Miss => self.answers.push(None),
             Command::Flush => self.flushes.push_back(self.store.pending.next_turn()),
-            Command::Edit(edit) => _ = self.guard(|store| edit.apply(store)),
+            Command::Edit(edit) => {
+                self.invalidations += usize::from(matches!(edit, Edit::Invalidate { .. }));
+                self.guard(|store| edit.apply(store));
+            }
         }
     }
 
@@ -191,6 +222,7 @@ impl<T> Worker<T> {
             }
             self.guard(|store| store.give_up(problem));
         }
+        self.shared.unwritten_invalidations.fetch_sub(std::mem::take(&mut self.invalidations), Ordering::Relaxed);
         self.schedule.commit_ended(Instant::now(), self.store.pending.has_changes());
         self.plan_upkeep();
         true

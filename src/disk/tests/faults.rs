@@ -172,6 +172,37 @@ fn close_gives_up_on_a_thread_that_hangs_and_answers_for_it() {
 }
 
 #[test]
+fn a_thread_that_hangs_at_close_costs_the_next_run_its_entries_only_if_it_owed_an_invalidation() {
+    for is_owed in [true, false] {
+        let folder = new_folder();
+        let mut host = stalling_host(&folder);
+        host.put("a", "key", "old");
+        host.disk.invalidate(b"written", None);
+        let _stall = stall(&mut host);
+        if is_owed {
+            host.disk.invalidate(b"key", None);
+        }
+        host.disk.close();
+        assert_eq!(Host::open(&folder).has("a", "key"), !is_owed);
+    }
+}
+
+#[test]
+fn close_does_not_wait_for_reads_that_have_not_begun() {
+    let folder = new_folder();
+    let options = Options { path: folder.path().into(), key: KEY, max_bytes: 1 << 30 };
+    let mut host = Host::decoding(options, |record| {
+        std::thread::sleep(Duration::from_millis(100));
+        Some(record)
+    });
+    host.put("a", "slow", "value");
+    (0..100).for_each(|ticket| host.disk.read(ticket, name("a", "slow")));
+    host.put("a", "last", "value");
+    host.disk.close();
+    assert!(Host::open(&folder).has("a", "last"));
+}
+
+#[test]
 fn a_panic_on_the_thread_loses_no_invalidation_and_the_store_goes_on() {
     let folder = new_folder();
     let mut host = Host::open(&folder);
