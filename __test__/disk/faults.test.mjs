@@ -141,6 +141,20 @@ test("an invalidation in the host's own exit listener reaches the disk", async (
   assert.deepEqual([await read('kept', 'new'), await read('dropped', 'new')], ['old', 'new'])
 })
 
+test('a write that is under way at exit invalidates what is stored', async (t) => {
+  const { restart, read, path } = onDisk(t, { clock: undefined })
+  const script = async ({ Coordinator, path, key }) => {
+    const coord = new Coordinator({ disk: { path, key: Buffer.from(key) }, lanes: { open: {} } })
+    for (const key of ['kept', 'dropped']) {
+      await coord.run({ lane: 'open', key, ttl: 1e7, persist: true, operation: () => 'old' })
+    }
+    await coord.run({ lane: 'write', invalidates: ['dropped'], operation: () => process.exit() })
+  }
+  await inChild(script, { path, key: [...KEY] })
+  restart()
+  assert.deepEqual([await read('kept', 'new'), await read('dropped', 'new')], ['old', 'new'])
+})
+
 test('a kill just after logout returns brings nothing back', async (t) => {
   const { restart, read, path } = onDisk(t, { clock: undefined })
   const script = async ({ Coordinator, path, key }) => {

@@ -92,6 +92,18 @@ test('an entry that is dated in the future has expired', async (t) => {
   assert.equal((await request('/', { ttl: Infinity })).source, 'network')
 })
 
+test('a clock that starts anew does not give an old entry its stale time again', async (t) => {
+  const { restart, request, time } = await servedOnDisk(t, counting)
+  const read = () => request('/', { ttl: 1, staleWhileRevalidate: 5 })
+  restart()
+  await read()
+  const storedBy = Date.now()
+  await until(() => Date.now() > storedBy + 6)
+  time.now = 0
+  restart()
+  assert.equal((await read()).source, 'network')
+})
+
 test('staleWhileRevalidate answers from disk, and stores the renewal', async (t) => {
   const { restart, request, time } = await servedOnDisk(t, counting)
   const read = () => request('/', { staleWhileRevalidate: DAY })

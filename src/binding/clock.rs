@@ -28,10 +28,10 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    /// `None` when `earlier` is in the future.
-    pub fn since(self, earlier: Self) -> Option<Span> {
-        let by_clock = u64::try_from(self.clock.saturating_sub(earlier.clock)).ok()?;
-        Some(Span(by_clock.max(self.system.saturating_sub(earlier.system).try_into().unwrap_or(0))))
+    /// At least `if_future` when `earlier` is in the future.
+    pub fn since(self, earlier: Self, if_future: Span) -> Span {
+        let by_clock = u64::try_from(self.clock.saturating_sub(earlier.clock)).unwrap_or(if_future.0);
+        Span(by_clock.max(self.system.saturating_sub(earlier.system).try_into().unwrap_or(0)))
     }
 
     pub fn before(self, age: Span) -> Self {

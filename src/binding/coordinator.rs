@@ -99,6 +99,7 @@ pub fn abandon_all(bridge: &Rc<Bridge>) {
     COORDINATORS.with(|table| {
         let Ok(mut table) = table.try_borrow_mut() else { return };
         for (_, coordinator) in table.iter_mut().filter(|(_, coordinator)| Rc::ptr_eq(&coordinator.bridge, bridge)) {
+            coordinator.invalidate_for_unfinished();
             coordinator.abandon();
         }
     });

@@ -85,6 +85,14 @@ impl Coordinator {
         wanted
     }
 
+    /// At exit. A write that is under way may still happen, and the next run must not get what it has outdated.
+    pub(super) fn invalidate_for_unfinished(&mut self) {
+        let Some(link) = &mut self.disk else { return };
+        for prefix in self.engine.owed_invalidations() {
+            link.take(DiskOrder::Invalidate { prefix: prefix.clone(), scope: None });
+        }
+    }
+
     /// Tells the disk of the files that downloads keep, so that a later run can remove them with their scope.
     #[inline]
     pub(super) fn note_partial_files(&mut self) {

@@ -39,10 +39,10 @@ pub struct Found {
 }
 
 impl Meta {
-    /// One that is dated in the future has just expired.
+    /// One that is dated in the future has expired.
     pub fn lifetime(&self, now: Stamp) -> Lifetime {
         let (ttl, stale) = (Span(self.ttl), Span(self.stale));
-        Lifetime { age: now.since(self.stored_at).unwrap_or(ttl), ttl, stale }
+        Lifetime { age: now.since(self.stored_at, ttl), ttl, stale }
     }
 
     pub fn into_record(self, body: Vec<u8>, parts: Vec<Part>) -> Record {

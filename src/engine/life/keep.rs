@@ -66,6 +66,12 @@ impl Engine {
         prefixes.iter().for_each(|prefix| self.invalidate(prefix, None));
     }
 
+    /// What the calls that have yet to settle will invalidate.
+    pub fn owed_invalidations(&self) -> impl Iterator<Item = &Prefix> {
+        let terms = self.flights.calls().iter().filter_map(|(_, call)| call.caller.on_end.as_ref());
+        terms.flat_map(|terms| &terms.invalidates)
+    }
+
     pub(super) fn order(&mut self, order: DiskOrder) {
         if self.has_disk || matches!(order, DiskOrder::Erase(_)) {
             self.removals.note(&order);
