@@ -150,3 +150,21 @@ test('a composite that is made of a stored one depends on its parts, and on no o
   restart().invalidate(['part', 1])
   assert.equal(await outer('new'), 'new')
 })
+
+for (const [name, change, expected] of [
+  ['logout', (coord) => coord.logout(), 'new'],
+  ['login as another', (coord) => coord.login('bob'), 'new'],
+  ['login under that id', (coord) => coord.login('ann'), 'old'],
+]) {
+  test(`after the last run's login was read by its id, ${name} leaves its ${expected} values`, async (t) => {
+    const [{ restart, read }, { operation, starts }] = [await stocked(t), heldOperations()]
+    const [coord, scope] = [restart(), 'ann']
+    await read('k', 'new', { scope })
+    track(read('slow', 0, { scope, operation: operation('slow') }))
+    await until(() => starts.length > 0)
+    change(coord)
+    starts[0].resolve('old')
+    await settle()
+    assert.deepEqual([await read('k', 'new', { scope }), await read('slow', 'new', { scope })], [expected, expected])
+  })
+}

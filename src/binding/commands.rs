@@ -7,7 +7,7 @@ use super::calls::read_scope;
 use super::coordinator::{Coordinator, drive, with};
 use super::options::{LimitOptions, ServiceLimitOptions};
 use super::wire::mailbox::Mailbox;
-use crate::engine::{Command, Credentials, Engine, Generation, LaneId, ScopeChoice, Span, ValueId};
+use crate::engine::{Command, Credentials, Generation, LaneId, ScopeChoice, Span, ValueId};
 use crate::http::parse_headers;
 
 fn command(handle: u32, read: impl FnOnce(&Mailbox) -> Command) -> Option<()> {
@@ -86,16 +86,26 @@ pub fn sign_in(handle: u32, credentials: Option<LoginCredentials>, is_login: boo
         Ok(Credentials { headers, can_refresh })
     });
     let credentials = credentials.transpose()?;
-    Ok(drive(handle, |Coordinator { bridge, engine, .. }, now| {
-        let sign_in = if is_login { Engine::login } else { Engine::add_account };
-        sign_in(engine, now, bridge.mailbox.scope().unwrap_or_default(), credentials).0
+    Ok(drive(handle, |coordinator, now| {
+        let bridge = coordinator.bridge.clone();
+        let name = bridge.mailbox.scope().unwrap_or_default();
+        if !is_login {
+            return coordinator.engine.add_account(now, name, credentials).0;
+        }
+        coordinator.end_earlier_login(now, Some(name));
+        coordinator.engine.login(now, name, credentials).0
     }))
 }
 
 /// With no scope in the mailbox, the current one.
 #[napi(catch_unwind)]
 pub fn end_scope(handle: u32) -> Option<()> {
-    command(handle, |mailbox| Command::EndScope(read_scope(mailbox)))
+    drive(handle, |coordinator, now| {
+        if matches!(read_scope(&coordinator.bridge.mailbox), ScopeChoice::Inherited) {
+            coordinator.end_earlier_login(now, None);
+        }
+        coordinator.engine.command(now, Command::EndScope(read_scope(&coordinator.bridge.mailbox)));
+    })
 }
 
 #[napi(catch_unwind)]

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::crypto::ScopeId;
+use super::crypto::{Digest, ScopeId};
 use super::folder::{self, Folder, Shelf};
 use super::problem::Result;
 
@@ -90,6 +90,15 @@ impl Eraser {
             self.queue_erasure(previous);
         }
         self.queue_login_change(LoginChange::Set(scope));
+    }
+
+    /// The note holds a digest, so a name can only be recognised.
+    pub fn find_noted_login<N: AsRef<[u8]>>(&self, mut scopes: impl Iterator<Item = N>) -> Option<N> {
+        let noted = self.folder.list(Shelf::Login).ok()?;
+        let is_of_another_run = |name: &Digest| Some(ScopeId(*name)) != self.login;
+        let noted = Vec::from_iter(noted.into_iter().filter(is_of_another_run));
+        (!noted.is_empty())
+            .then(|| scopes.find(|scope| noted.contains(&self.folder.keys.scope_id(scope.as_ref()).0)))?
     }
 
     pub fn release_login(&mut self, scope: &[u8]) {

@@ -142,6 +142,11 @@ impl<T: Send + 'static> Disk<T> {
         self.finish_erasing();
     }
 
+    /// Which of these scopes another run's `set_login` named last, if any.
+    pub fn find_noted_login<N: AsRef<[u8]>>(&self, scopes: impl Iterator<Item = N>) -> Option<N> {
+        self.eraser.find_noted_login(scopes)
+    }
+
     /// If that is the noted login, forgets the note and erases nothing.
     pub fn release_login(&mut self, scope: &[u8]) {
         self.eraser.release_login(scope);

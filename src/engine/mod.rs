@@ -230,6 +230,10 @@ impl Engine {
         &self.flights
     }
 
+    pub fn scopes(&self) -> &Scopes {
+        &self.scopes
+    }
+
     pub fn scope_of(&self, flight: FlightId) -> ScopeName {
         self.scopes.name(self.flights[flight].scope)
     }

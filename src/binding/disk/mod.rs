@@ -12,7 +12,7 @@ use self::record::{Found, Kind};
 use super::coordinator::{Coordinator, drive, with};
 use super::wire::layout::{ContentKind, EventKind, Slot};
 use crate::disk::{Event, Problem};
-use crate::engine::{Command, DiskOrder, Id, Report, Restored, Success, Time, ValueId};
+use crate::engine::{Command, DiskOrder, Id, Report, Restored, ScopeChoice, Success, Time, ValueId};
 use crate::http::FileNote;
 
 /// The answer to `ActionKind::Store`. It has no kind if the value cannot be stored.
@@ -102,6 +102,15 @@ impl Coordinator {
                 Some(link) => link.disk.forget_file(&scope, &path),
                 None => {}
             }
+        }
+    }
+
+    /// Before a login or a logout, which erase the last login of an earlier run. This run may have read that account's
+    /// entries by its id, and must not keep them or store more.
+    pub(super) fn end_earlier_login(&mut self, now: Time, next: Option<&[u8]>) {
+        let in_use = self.engine.scopes().plain_names().filter(|name| Some(&**name) != next);
+        if let Some(name) = self.disk.as_ref().and_then(|link| link.disk.find_noted_login(in_use)) {
+            self.engine.command(now, Command::EndScope(ScopeChoice::Named(&name)));
         }
     }
 

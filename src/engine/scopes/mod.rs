@@ -76,6 +76,11 @@ impl Scopes {
         self.table[scope].name.clone()
     }
 
+    /// Of the scopes in use that are not signed in.
+    pub fn plain_names(&self) -> impl Iterator<Item = ScopeName> {
+        self.table.iter().filter(|(_, scope)| scope.account.is_none()).map(|(_, scope)| scope.name.clone())
+    }
+
     /// `None` only for a generation that has ended.
     pub fn name_of(&self, choice: ScopeChoice) -> Option<ScopeName> {
         if let ScopeChoice::Named(name) = choice { Some(name.into()) } else { Some(self.name(self.find(choice)?)) }
