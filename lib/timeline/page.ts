@@ -5,7 +5,16 @@ import type { Activity, Flight, History, Moment, Pause, Span } from './history.j
 import { type Band, bandsOf, MOST_LABELLED, rowsOf } from './layout.js'
 import { SCRIPT } from './script.js'
 import { STYLE } from './style.js'
-import { ACTIVITIES, count, describeFlight, describeMoments, describePause, duration, WORK } from './words.js'
+import {
+  ACTIVITIES,
+  count,
+  describeFlight,
+  describeMoments,
+  describePause,
+  duration,
+  USUAL_WAITS,
+  WORK,
+} from './words.js'
 
 const MOST_TICKS = 2_000
 
@@ -26,7 +35,7 @@ export function renderPage(history: History, dropped: number): string {
 <label>Zoom <input id="zoom" type="range" min="0" max="10" step="0.25" value="0" autocomplete="off"></label>
 <label><input id="tall" type="checkbox"> Tall rows</label>
 </header>
-${legend()}
+${legend(history)}
 <main><div id="chart">
 <section id="time"><h2></h2><div id="axis" class="plot" data-millis="${lengthOf(history)}"></div></section>
 ${history.scopeEndings.length === 0 ? '' : '<section id="scopes"><h2>accounts</h2></section>'}
@@ -51,10 +60,11 @@ function summary({ flights, joins, moments, start, end }: History, dropped: numb
   ].join(' · ')
 }
 
-function legend(): string {
+function legend({ flights }: History): string {
   const key = (kind: string, text: string) => `<span><i class="${kind}"></i>${text}</span>`
   const keys = (activities: Activity[]) => activities.map((activity) => key(activity, ACTIVITIES[activity])).join('')
-  const waits = (Object.keys(ACTIVITIES) as Activity[]).filter((activity) => !WORK.includes(activity))
+  const shown = new Set([...USUAL_WAITS, ...flights.flatMap(({ phases }) => phases.map(({ activity }) => activity))])
+  const waits = (Object.keys(ACTIVITIES) as Activity[]).filter((each) => shown.has(each) && !WORK.includes(each))
   const marks = key('cut', 'cancelled') + key('cache-hit', 'cache hit') + key('refused', 'refused')
   return `<div id="legend"><p>${keys(WORK)}${marks}</p><p><b>Waiting on</b>${keys(waits)}</p></div>`
 }

@@ -23,6 +23,9 @@ export const ACTIVITIES: Record<Activity, string> = {
 
 export const WORK: Activity[] = ['running', 'failed', 'backoff']
 
+/** What any host's calls can wait on. The legend has the other reasons only when a flight met them. */
+export const USUAL_WAITS: Activity[] = ['lane-slot', 'lane-rate', 'service-slot', 'service-rate', 'reserve', 'pause']
+
 const OUTCOMES: Record<NonNullable<Flight['outcome']>, string> = {
   success: 'succeeded',
   failure: 'failed',
