@@ -14,7 +14,6 @@ export async function host(url: string): Promise<unknown[]> {
 
   await coord.run({
     lane: 'metadata',
-    // @ts-expect-error An operation that holds a slot may not wait for another.
     operation: (context) => context.request({ lane: 'metadata', url }),
   })
   // @ts-expect-error A request needs a lane.
