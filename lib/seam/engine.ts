@@ -211,12 +211,7 @@ export class Engine {
 
   /** No caller, listener or hook hears of what the steps do until all of them are done. */
   atOnce<T>(steps: () => T): T {
-    this.#driver.jobs.hold()
-    try {
-      return steps()
-    } finally {
-      this.#driver.jobs.release()
-    }
+    return this.#driver.jobs.holdDuring(steps)
   }
 
   #hold(value: unknown, resizable: Resizable | undefined): number {

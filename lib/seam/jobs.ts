@@ -29,6 +29,17 @@ export class Jobs {
     this.run()
   }
 
+  /** Holds for as long as the steps take. It needs no call to end the hold, since the stack may have no room for one. */
+  holdDuring<T>(steps: () => T): T {
+    this.#holds++
+    try {
+      return steps()
+    } finally {
+      this.#holds--
+      this.run()
+    }
+  }
+
   run(): void {
     if (this.#later.length > 0 && !this.#isLaterScheduled) {
       this.#isLaterScheduled = true

@@ -29,16 +29,17 @@ impl Model {
             Action::Refresh { flight, account } => {
                 assert_eq!(self.account.login, Some(account));
                 assert!(self.account.can_refresh && self.account.refresh.replace(flight).is_none(), "a second refresh");
+                let refresh = Some(flight);
                 let flight = self.add_flight(flight, self.owner(self.account.scope), Work::Refresh);
-                (flight.is_in_refresh, flight.pin) = (true, Some(Priority::Visible));
+                (flight.refresh, flight.pin) = (refresh, Some(Priority::Visible));
             }
             Action::Load { load, member } => {
                 let member = self.flight(member);
                 assert_eq!(member.phase, Phase::Gathering);
                 (member.phase, member.due, member.attempts, member.sends) = (Phase::Loading(load), Time::NEVER, 1, 1);
-                let (owner, is_in_refresh) = (member.owner, member.is_in_refresh);
+                let (owner, refresh) = (member.owner, member.refresh);
                 if !self.flights.contains_key(&load) {
-                    self.add_flight(load, owner, Work::Load).is_in_refresh = is_in_refresh;
+                    self.add_flight(load, owner, Work::Load).refresh = refresh;
                 }
                 assert_eq!((self.flights[&load].phase, self.flights[&load].owner), (Phase::New, owner));
             }
@@ -175,7 +176,7 @@ impl Model {
         let is_of_account = flight.token.is_some() || (flight.work == Work::Operation && flight.owner.scope == scope);
         assert!(
             is_of_account
-                && (are_replaced || !flight.is_in_refresh)
+                && (are_replaced || flight.refresh.is_none())
                 && !flight.has_reauthorized
                 && !flight.is_committed,
             "resent {flight:?}"

@@ -58,7 +58,8 @@ pub struct Flight {
     pub work: Work,
     pub policy: Policy,
     pub owner: Owner,
-    pub is_in_refresh: bool,
+    /// The refresh that it is, or was made inside.
+    pub refresh: Option<FlightId>,
     pub phase: Phase,
     /// The latest moment at which time alone must move it on.
     pub due: Time,
@@ -206,7 +207,7 @@ impl Model {
             work,
             policy: Policy::of(work),
             owner,
-            is_in_refresh: false,
+            refresh: None,
             phase: Phase::New,
             due: Time::NEVER,
             demand: Demand::default(),

@@ -2,7 +2,7 @@
 
 use super::draw::{SCOPES, SERVICES};
 use super::limits::{Demand, Limit, Route};
-use super::model::{Account, Flight, Identity, Model, Owner, Part, Phase, Value, number};
+use super::model::{Account, Identity, Model, Owner, Part, Phase, Value, number};
 use super::schedule::Waiter;
 use crate::engine::flights::Policy;
 use crate::engine::{
@@ -70,11 +70,6 @@ impl Model {
             || self.calls.values().any(|call| call.outer == Some(outer) && self.waits_for(call.flight, inner))
     }
 
-    /// Work that outlives its refresh is free again.
-    fn is_part_of_refresh(&self, flight: &Flight) -> bool {
-        flight.is_in_refresh && self.account.refresh.is_some_and(|id| self.flights[&id].arrival <= flight.arrival)
-    }
-
     fn demand_of(&mut self, submission: &Submission<'static>, scope: usize) -> Demand {
         let (lane, service) = (submission.lane.map(|lane| lane.0 as usize), number(&SERVICES, submission.service));
         let may_have_route = service != 0 && (lane.is_some() || submission.work == Work::Operation);
@@ -97,7 +92,9 @@ impl Model {
             _ => submission.priority.or(outer.map(|outer| self.flights[&outer].priority)).unwrap_or(Priority::Visible),
         };
         let newcomer = Waiter::newcomer(lane, &needs, priority);
-        let is_in_refresh = outer.is_some_and(|outer| self.is_part_of_refresh(&self.flights[&outer]));
+        // Work that outlives its refresh is free again.
+        let refresh =
+            outer.and_then(|outer| self.flights[&outer].refresh).filter(|it| self.account.refresh == Some(*it));
         let top_lane = lane.map(|lane| self.lanes_above(lane).last().unwrap_or(lane));
         let identity = (submission.sharing.as_ref()).map(|sharing| Identity {
             key: sharing.key,
@@ -105,7 +102,7 @@ impl Model {
             top_lane,
             service,
             work,
-            is_in_refresh,
+            is_in_refresh: refresh.is_some(),
         });
         let Sharing { ttl, stale_while_revalidate, stale_if_error, is_fresh, .. } =
             *submission.sharing.as_ref().unwrap_or(&Sharing::default());
@@ -165,7 +162,7 @@ impl Model {
             flight.policy =
                 Policy { retries, timeout, is_classified, takes_credentials, may_revalidate, ..flight.policy };
             (flight.demand, flight.needs, flight.starts_at_once) = (demand, needs, starts_at_once);
-            (flight.identity, flight.is_joinable, flight.is_in_refresh) = (identity, identity.is_some(), is_in_refresh);
+            (flight.identity, flight.is_joinable, flight.refresh) = (identity, identity.is_some(), refresh);
             flight.pin = matches!(outcome, Outcome::Answered { .. }).then_some(Priority::Background);
             if let Some(batch) = submission.batch {
                 flight.phase = Phase::Gathering;
