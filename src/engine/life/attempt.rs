@@ -49,7 +49,7 @@ impl Engine {
     fn open(&mut self, now: Time, id: FlightId, status: u16) {
         self.flights.recovery(id).commit();
         // A stream can be read once, so a keyed one takes no more callers and stores nothing.
-        self.flights.take_claim(id).into_iter().for_each(|claim| self.cache.give_up(claim, Some(id)));
+        self.give_up_claim(id);
         self.see_opening(now, id, status);
         let terms = self.flights[id].waiters.iter().flat_map(|call| &self.flights.calls()[*call].caller.on_end);
         self.invalidate_each(&Vec::from_iter(terms.flat_map(|terms| terms.invalidates.clone())));

@@ -13,6 +13,12 @@ impl Engine {
         self.keep_on_disk(now, kept);
     }
 
+    /// From now on no call joins the flight, and its outcome is not kept.
+    #[inline]
+    pub(super) fn give_up_claim(&mut self, id: FlightId) {
+        self.flights.take_claim(id).into_iter().for_each(|claim| self.cache.give_up(claim, Some(id)));
+    }
+
     pub(super) fn keep_primed(&mut self, now: Time, claim: &Claim, lane: Option<LaneId>, value: &Value) {
         let kept = self.cache.store(now, claim, lane, value);
         self.keep_on_disk(now, kept);

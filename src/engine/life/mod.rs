@@ -40,6 +40,12 @@ impl Engine {
     }
 
     #[inline]
+    fn count_hit(&mut self, lane: Option<LaneId>, service: ServiceId, stale: bool) {
+        self.traffic(lane, service).cache_hits += 1;
+        self.announce(lane, service, Event::CacheHit { stale });
+    }
+
+    #[inline]
     fn announce(&mut self, lane: Option<LaneId>, service: ServiceId, event: Event) {
         if self.reports.is_listening() {
             self.publish(None, lane, service, event);

@@ -94,8 +94,7 @@ impl Engine {
                 self.note_fallback(now, call);
                 continue;
             };
-            self.traffic(lane, service).cache_hits += 1;
-            self.announce(lane, service, Event::CacheHit { stale });
+            self.count_hit(lane, service, stale);
             if stale {
                 self.flights.pin(id, Priority::Background);
             }

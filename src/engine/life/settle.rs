@@ -99,7 +99,7 @@ impl Engine {
         let flight = &self.flights[id];
         let (work, scope, is_busy) = (flight.work, flight.scope, flight.is_busy);
         self.scopes.remove_flight(scope, flight.position_in_scope);
-        self.flights.take_claim(id).into_iter().for_each(|claim| self.cache.give_up(claim, Some(id)));
+        self.give_up_claim(id);
         if is_busy {
             self.flights.enter_state(id, State::Lingering, loses_slots_at.max(now))
         } else {

@@ -111,8 +111,7 @@ impl Engine {
         }
         self.note_hit(now, submission.outer, record);
 
-        self.traffic(plan.lane, plan.service).cache_hits += 1;
-        self.announce(plan.lane, plan.service, Event::CacheHit { stale });
+        self.count_hit(plan.lane, plan.service, stale);
         let renewal = stale.then(|| self.renew(now, plan, submission, keyed, record)).flatten();
         Some(Outcome::Answered { value, source: if stale { Source::Stale } else { Source::Cache }, renewal })
     }

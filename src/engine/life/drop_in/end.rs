@@ -25,7 +25,7 @@ impl Engine {
             let cancels = flight.terms.cancels_unobserved;
             self.settle_call(call, Err(reason));
             if cancels && self.flights[id].waiters.is_empty() {
-                self.flights.take_claim(id).into_iter().for_each(|claim| self.cache.give_up(claim, Some(id)));
+                self.give_up_claim(id);
                 self.interrupt(now, id, Reason::Unobserved);
             }
             self.follow_callers(now, id);

@@ -49,8 +49,7 @@ impl Engine {
     fn share_record(&mut self, now: Time, plan: &Plan, record: RecordId, skips_entry: bool) -> Option<Outcome> {
         let entry = self.cache.entry(now, record).filter(|entry| entry.is_within(now, Span::FOREVER, Span::ZERO));
         if let Some(value) = entry.filter(|_| !skips_entry).map(|entry| entry.value.id) {
-            self.traffic(plan.lane, plan.service).cache_hits += 1;
-            self.announce(plan.lane, plan.service, Event::CacheHit { stale: false });
+            self.count_hit(plan.lane, plan.service, false);
             return Some(Outcome::Answered { value, source: Source::Cache, renewal: None });
         }
         if let Some(flight) = self.cache.joinable(record) {
