@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
+use super::partial::Partial;
 use super::place::Place;
 use super::tenure::Tenure;
 use super::writer::Writer;
@@ -66,25 +67,19 @@ async fn take_body(
     loop {
         let before = response.received;
         let is_due = tokio::select! {
-               biased;
-               chunk = response.next_chunk(request) => {
-                   let Some(chunk) = chunk? else { break };
-                   writer.gather(&chunk);
-                   writer.is_full()
-               }
-               () = &mut write_due, if is_kept && writer.has_gathered() => true,
-               _ = &mut resume_asked, if is_resumable && !is_kept => {
-                   is_kept = true;
-        // What is there already must be read back, which does not count towards the timeout.
-        attempt.reporter.report(Event::Saving);
-        writer.with(|partial| {
-            partial.keep_ledger();
-            Ok(())
-        }).await?;
-        attempt.reporter.report(Event::Moved);
-        false
-               }
-           };
+            biased;
+            chunk = response.next_chunk(request) => {
+                let Some(chunk) = chunk? else { break };
+                writer.gather(&chunk);
+                writer.is_full()
+            }
+            () = &mut write_due, if is_kept && writer.has_gathered() => true,
+            _ = &mut resume_asked, if is_resumable && !is_kept => {
+                is_kept = true;
+                begin_keeping(writer, attempt).await?;
+                false
+            }
+        };
         if is_resumable {
             lock(&tenure.resumable).now = response.received;
         }
@@ -104,6 +99,18 @@ async fn take_body(
         writer.flush().await?;
         progress.send_replace(response.received);
     }
+    Ok(())
+}
+
+/// For a caller with `resume` who joins late. Reading back what is there does not count towards the timeout.
+async fn begin_keeping(writer: &mut Writer, attempt: &Attempt) -> Result<(), Error> {
+    attempt.reporter.report(Event::Saving);
+    let keep_ledger = |partial: &mut Partial| {
+        partial.keep_ledger();
+        Ok(())
+    };
+    writer.with(keep_ledger).await?;
+    attempt.reporter.report(Event::Moved);
     Ok(())
 }
 
