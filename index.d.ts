@@ -20,6 +20,12 @@ export declare class Coordinator {
   /** Gathers the ids asked for together into few loads, and shares and caches each id by itself. */
   batch<Id, T>(options: Batch<Id, T>): BatchLoader<Id, T>
 
+  /**
+   * Runs an operation now, and again whenever a key that it read through its context is invalidated or gets a new
+   * value. Gives the function that stops it. A watch does not keep Node alive.
+   */
+  watch<T>(options: Watch<T>): () => void
+
   /** Streams a reply to a file, which appears whole or not at all. A retry resumes it when the server allows. */
   download(call: Download): Promise<Downloaded>
 
@@ -464,6 +470,18 @@ export interface Run<T> extends Omit<Call, 'lane'>, Cached {
   lane?: string | undefined
   /** With a `key`, its value must be one that can be read more than once: no `Response`, stream or iterator. */
   operation(context: Context): T | PromiseLike<T>
+}
+
+export interface Watch<T> extends Pick<Call, 'scope' | 'priority' | 'signal' | 'label'> {
+  /** It takes no slot; its calls do. Runs never overlap, and changes that come together cause one. */
+  operation(context: Context): T | PromiseLike<T>
+  /** Gets the result of each run. The last one is never older than the last change. */
+  onValue(value: T): void
+  /**
+   * Gets the error of a run, after which the watch goes on. It also gets `ERR_STALE_ACCOUNT` or `ERR_CLOSED` when the
+   * watch ends with its scope or coordinator. Without it, the first run that fails gives a process warning.
+   */
+  onError?: ((error: unknown) => void) | undefined
 }
 
 /** The part of a context that does not make calls. */

@@ -5,6 +5,7 @@ import { batch } from './calls/batch.js'
 import type { Core } from './calls/core.js'
 import { run } from './calls/run.js'
 import { Scopes } from './calls/scopes.js'
+import { watch } from './calls/watch.js'
 import { download } from './http/download.js'
 import { asFetch } from './http/fetch/index.js'
 import { request } from './http/request.js'
@@ -77,6 +78,10 @@ export class Coordinator implements api.Coordinator {
 
   batch<Id, T>(options: api.Batch<Id, T>): api.BatchLoader<Id, T> {
     return batch(this.#core, options)
+  }
+
+  watch<T>(options: api.Watch<T>): () => void {
+    return watch(this.#core, options)
   }
 
   asFetch(options: api.FetchOptions | api.FetchChooser = {}): typeof fetch {

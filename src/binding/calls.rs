@@ -21,9 +21,10 @@ use crate::http::{BadRequest, Body, CacheMode, Download, Fetch, Format, Notices,
 use crate::http::{Identity, fingerprint, parse_headers, parse_method};
 
 /// In the order of [`Form`].
-const WORK: [Work; 6] = [Work::Operation, Work::Member, Work::Request, Work::Download, Work::Stream, Work::Fetch];
+const WORK: [Work; 7] =
+    [Work::Operation, Work::Member, Work::Request, Work::Download, Work::Stream, Work::Fetch, Work::Watch];
 
-/// A `run`, or one member of a batch.
+/// A `run`, a watch, or one member of a batch.
 #[napi(catch_unwind)]
 pub fn submit(handle: u32) -> Option<OutcomeKind> {
     input(handle, |coordinator, now| {

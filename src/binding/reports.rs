@@ -16,9 +16,14 @@ fn report(handle: u32, flight: u32, make: impl FnOnce(&mut Coordinator) -> Repor
 
 #[napi(catch_unwind)]
 pub fn succeed(handle: u32, flight: u32, value: u32, bytes: f64) -> Option<()> {
-    report(handle, flight, |coordinator| {
-        let AttemptEnd { etag, .. } = coordinator.exchanges.end_attempt(flight as usize);
-        Report::Succeeded(Success { value: ValueId(value), bytes: bytes as usize, etag })
+    drive(handle, |coordinator, now| {
+        let AttemptEnd { status, etag, .. } = coordinator.exchanges.end_attempt(flight as usize);
+        let (flight, success) =
+            (coordinator.flight(flight), Success { value: ValueId(value), bytes: bytes as usize, etag });
+        if status == 304 {
+            coordinator.engine.report(now, flight, Report::NotModified);
+        }
+        coordinator.engine.report(now, flight, Report::Succeeded(success));
     })
 }
 

@@ -134,6 +134,8 @@ pub enum Report {
         calls: Vec<CallId>,
         value: ValueId,
     },
+    /// The success that follows is the entry that the attempt offered.
+    NotModified,
     Succeeded(Success),
     Failed(Failure),
     /// What the disk has for a flight that is looking there.

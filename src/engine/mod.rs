@@ -1,9 +1,9 @@
 //! Every decision of the coordinator, as a state machine with no clock, socket, thread or lock.
 //!
 //! Each part owns its state: [`flights`] the work in hand and its callers, [`admission`] the limits and queues,
-//! [`cache`] what is known of each key, [`scopes`] the accounts, [`removals`] what the disk was last told to forget,
-//! and [`report`] the statistics. The steps in [`life`] take a call through those parts; [`drop_in`] has what only the
-//! drop-in's steps need. This file only routes each [`input`] to its step.
+//! [`cache`] what is known of each key, [`watches`] what each watch has read, [`scopes`] the accounts, [`removals`]
+//! what the disk was last told to forget, and [`report`] the statistics. The steps in [`life`] take a call through
+//! those parts; [`drop_in`] has what only the drop-in's steps need. This file only routes each [`input`] to its step.
 
 mod action;
 mod admission;
@@ -24,6 +24,7 @@ mod table;
 mod tests;
 mod time;
 mod value;
+mod watches;
 
 use std::collections::VecDeque;
 
@@ -47,6 +48,7 @@ pub use self::table::{BudgetId, CallId, FlightId, Id, LaneId, ServiceId};
 pub use self::time::{Span, Time};
 pub use self::value::ValueId;
 use self::value::Values;
+use self::watches::Watches;
 
 /// The calling contract:
 ///
@@ -64,6 +66,7 @@ pub struct Engine {
     removals: Removals,
     reports: Reports,
     values: Values,
+    watches: Watches,
     drop_in: DropIn,
 
     /// Calls that must be rejected before the present input is done. A list, since cancelling a flight cancels the
@@ -92,6 +95,7 @@ impl Engine {
             removals: Removals::default(),
             reports: Reports::default(),
             values: Values::default(),
+            watches: Watches::default(),
             drop_in: DropIn::default(),
             leaving: Vec::new(),
             held_up: Vec::new(),
@@ -111,6 +115,9 @@ impl Engine {
         while !(self.leaving.is_empty() && self.held_up.is_empty()) {
             self.dismiss_leavers(now);
             self.held_up.pop().into_iter().for_each(|held_up| self.relieve_waiters(now, held_up));
+        }
+        if self.watches.has_due() {
+            self.start_due_watches(now);
         }
         output
     }
@@ -210,9 +217,9 @@ impl Engine {
         of_flights.min(self.admission.next_deadline()).min(self.gatherings.next_deadline())
     }
 
-    /// How many calls the host should stay alive for. Only its timer keeps it alive for the drop-in, as for the class.
+    /// How many calls the host should stay alive for, which watches are not. Only its timer keeps it alive for the drop-in, as for the class.
     pub fn pending_calls(&self) -> usize {
-        if self.rules == Rules::DropIn { 0 } else { self.flights.calls().len() }
+        if self.rules == Rules::DropIn { 0 } else { self.flights.calls().len() - self.watches.len() }
     }
 
     /// When a tick would free expired entries. No call waits on that, so it may come late.

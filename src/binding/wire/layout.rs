@@ -71,6 +71,7 @@ pub enum Form {
     Download,
     Stream,
     Fetch,
+    Watch,
 }
 
 #[napi]

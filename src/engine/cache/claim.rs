@@ -1,5 +1,6 @@
 //! A flight's right to store its outcome under a key.
 
+use super::editions::Version;
 use super::entry::Retention;
 use super::readings::Reading;
 use crate::engine::stored::StoredName;
@@ -23,6 +24,8 @@ pub(super) struct Extras {
     pub name: Option<StoredName>,
     pub persists: bool,
     pub reading: Option<Reading>,
+    /// After a 304.
+    pub confirms: Option<Version>,
 }
 
 impl Claim {

@@ -1,19 +1,43 @@
 //! Ties claims and entries to the readings of composites.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{Cache, Claim, Entry, Reading};
+use super::{Cache, Claim, Entry, IdentityBytes, Reader, Reading, Version};
 use crate::engine::table::{RecordId, ScopeId};
+use crate::engine::watches::Run;
 
 impl Cache {
     /// For an entry that comes from the disk.
     pub fn new_reading(&mut self, id: RecordId) -> Reading {
-        self.readings.begin(id)
+        self.readings.begin(Reader::Composite(id))
     }
 
     /// Begins it if need be.
     pub fn reading_of(&mut self, claim: &mut Claim) -> Reading {
-        claim.extras.get_or_insert_default().reading.get_or_insert_with(|| self.readings.begin(claim.record)).clone()
+        claim
+            .extras
+            .get_or_insert_default()
+            .reading
+            .get_or_insert_with(|| self.readings.begin(Reader::Composite(claim.record)))
+            .clone()
+    }
+
+    pub fn reading_of_run(&mut self, run: Run) -> Reading {
+        self.readings.begin(Reader::Watch(run))
+    }
+
+    pub fn sweep_readings(&mut self) {
+        self.readings.sweep();
+    }
+
+    /// The composite has that version of that record's value.
+    pub fn note_version(&mut self, reading: &Reading, id: RecordId, version: Version) {
+        self.readings.add_version(reading, id, &self.records[id].identity, version);
+    }
+
+    pub fn versions_taken(&self, reading: &Reading) -> BTreeMap<IdentityBytes, Version> {
+        self.readings.all_versions(reading)
     }
 
     pub fn note_part(&mut self, reading: &Reading, scope: ScopeId, key: &[u8]) {

@@ -1,5 +1,6 @@
 //! What is kept of a flight's outcome, and for how long.
 
+use super::editions::Version;
 use super::readings::Reading;
 use crate::engine::stored::Lifetime;
 use crate::engine::time::{Span, Time};
@@ -43,6 +44,7 @@ pub struct Entry {
     /// For a composite.
     pub reading: Option<Reading>,
     pub is_on_disk: bool,
+    pub version: Version,
     pub(super) arrived_at: Time,
     /// With the age that it had then.
     pub(super) lifetime: Lifetime,
@@ -50,7 +52,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn restored(now: Time, value: Value, lifetime: Lifetime, reading: Option<Reading>) -> Self {
-        Self { value, reading, is_on_disk: true, arrived_at: now, lifetime }
+        Self { value, reading, is_on_disk: true, version: 0, arrived_at: now, lifetime }
     }
 
     pub fn lifetime(&self, now: Time) -> Lifetime {

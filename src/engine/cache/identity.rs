@@ -4,9 +4,13 @@
 //! therefore begins with some whole parts exactly when its bytes begin with theirs. The key comes first in an
 //! identity so that one range of the ordered index holds all that an invalidation covers.
 
+use std::rc::Rc;
+
 use crate::engine::table::{Id, LaneId, ScopeId};
 
 const END_OF_KEY: u8 = 0;
+
+pub type IdentityBytes = Rc<[u8]>;
 
 pub struct Identity<'a> {
     pub key: &'a [u8],
@@ -26,6 +30,12 @@ impl<'a> Identity<'a> {
     /// For calls that share whatever their lane or service.
     pub fn of_key(key: &'a [u8], scope: ScopeId) -> Self {
         Self { key, scope, lane: None, is_in_refresh: false, service: None, form: 0, variant: &[] }
+    }
+
+    pub fn to_bytes(&self) -> IdentityBytes {
+        let mut bytes = Vec::new();
+        self.write(&mut bytes);
+        bytes.into()
     }
 
     pub fn write(&self, bytes: &mut Vec<u8>) {

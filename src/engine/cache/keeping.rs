@@ -26,9 +26,15 @@ impl Cache {
             true => Some(Lifetime { age: Span::ZERO, ttl: retention.ttl, stale: retention.stale }),
             false => self.entry(now, id).map(|old| Lifetime { age: Span::ZERO, ..old.lifetime }),
         };
-        let (reading, is_on_disk) = (claim.reading(), claim.persists());
-        let entry =
-            lifetime.map(|lifetime| Entry { value: value.clone(), reading, is_on_disk, arrived_at: now, lifetime });
+        let (reading, is_on_disk, version) = (claim.reading(), claim.persists(), claim.version());
+        let entry = lifetime.map(|lifetime| Entry {
+            value: value.clone(),
+            reading,
+            is_on_disk,
+            version,
+            arrived_at: now,
+            lifetime,
+        });
         let for_disk = claim.stored_name().map(|name| (name.clone(), entry.clone().filter(|_| is_on_disk)));
         self.records[id].held = None;
         entry.into_iter().for_each(|entry| self.replace(now, id, lane, entry));

@@ -5,6 +5,7 @@
 
 mod claim;
 mod composites;
+mod editions;
 mod entry;
 mod identity;
 mod index;
@@ -17,16 +18,18 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 pub use self::claim::Claim;
+pub use self::editions::{Edition, Version};
 pub use self::entry::{Cooldown, Entry, Retention, Taking};
-pub use self::identity::Identity;
+pub use self::identity::{Identity, IdentityBytes};
 use self::index::{Index, Listing};
 pub use self::readings::Reading;
-use self::readings::Readings;
+use self::readings::{Reader, Readings};
 use self::shelf::{Shelf, Spot};
 use super::config::{Bounds, Config};
 use super::table::{FlightId, RecordId, ScopeId, Table};
 use super::time::{Span, Time};
 use super::value::Value;
+use super::watches::Run;
 
 const COOLDOWN_BOUNDS: Bounds = Bounds { max_entries: 10_000, max_bytes: 64 << 20 };
 /// An idle host is woken to free expired entries no more often than this.
@@ -36,7 +39,7 @@ const SWEEP_INTERVAL: Span = Span::millis(1_000);
 pub type Prefix = Box<[u8]>;
 
 struct Record {
-    identity: Rc<[u8]>,
+    identity: IdentityBytes,
     scope: ScopeId,
     listing: Option<Listing>,
     /// Of its entry: 0 for calls with no lane, and then one for each lane.
@@ -54,7 +57,7 @@ struct Record {
 
 pub struct Cache {
     records: Table<RecordId, Record>,
-    by_identity: HashMap<Rc<[u8]>, RecordId>,
+    by_identity: HashMap<IdentityBytes, RecordId>,
     /// By the value's id, where it was last stored.
     by_value: Vec<Option<RecordId>>,
     index: Index,
@@ -182,24 +185,30 @@ impl Cache {
         expiry.0.checked_next_multiple_of(SWEEP_INTERVAL.0).map_or(Time::NEVER, Time)
     }
 
-    /// In every scope, unless one is named.
-    pub fn invalidate(&mut self, prefix: &[u8], scope: Option<ScopeId>) {
+    /// In every scope, unless one is named. Gives the runs of watches that read any such key.
+    #[must_use]
+    pub fn invalidate(&mut self, prefix: &[u8], scope: Option<ScopeId>) -> Vec<Run> {
         self.index.with_prefix(prefix, scope, &mut self.records).into_iter().for_each(|id| self.invalidate_record(id));
-        self.invalidate_composites(prefix, scope);
+        self.invalidate_readers(prefix, scope)
     }
 
-    fn invalidate_composites(&mut self, prefix: &[u8], scope: Option<ScopeId>) {
-        for id in self.readings.void(prefix, scope) {
-            if self.records.get(id).is_some() {
-                self.invalidate_record(id);
+    fn invalidate_readers(&mut self, prefix: &[u8], scope: Option<ScopeId>) -> Vec<Run> {
+        let mut runs = Vec::new();
+        for reader in self.readings.void(prefix, scope) {
+            match reader {
+                Reader::Composite(id) if self.records.get(id).is_some() => self.invalidate_record(id),
+                Reader::Composite(_) => {}
+                Reader::Watch(run) => runs.push(run),
             }
         }
         self.readings.sweep();
+        runs
     }
 
-    pub fn empty_scope(&mut self, scope: ScopeId) {
+    #[must_use]
+    pub fn empty_scope(&mut self, scope: ScopeId) -> Vec<Run> {
         Vec::from_iter(self.index.in_scope(scope)).into_iter().for_each(|id| self.invalidate_record(id));
-        self.invalidate_composites(&[], Some(scope));
+        self.invalidate_readers(&[], Some(scope))
     }
 
     pub fn has_any_in(&self, scope: ScopeId) -> bool {

@@ -1,4 +1,4 @@
-//! Which keys each composite read, so that invalidating one of those invalidates the composite too.
+//! Which keys each composite or watch read, so that invalidating one of those reaches it too.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,10 +6,13 @@ use std::rc::Rc;
 
 use foldhash::HashSet;
 
+use super::{IdentityBytes, Version};
 use crate::engine::table::{Id, ReadingId, RecordId, ScopeId, Table};
+use crate::engine::watches::Run;
 
 /// About what the lists take for each key that was read, beside its bytes.
 const PART_BYTES: usize = 160;
+const VERSION_BYTES: usize = 48;
 
 type Key = Rc<[u8]>;
 type Dropped = Rc<RefCell<Vec<ReadingId>>>;
@@ -28,10 +31,17 @@ impl Drop for Hold {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reader {
+    Composite(RecordId),
+    Watch(Run),
+}
+
 struct Row {
-    /// The composite's.
-    record: RecordId,
+    reader: Reader,
     parts: Vec<(ScopeId, Key)>,
+    /// Of the values that a composite got, so that a watch can tell when it is made of old ones.
+    versions: BTreeMap<IdentityBytes, Version>,
     /// Of the composites whose outcomes it got. Linking them, and not copying their keys, keeps a long chain linear.
     /// Each was complete by then, so no readings can hold each other in a circle.
     inner: BTreeMap<ReadingId, Reading>,
@@ -48,9 +58,9 @@ pub struct Readings {
 }
 
 impl Readings {
-    pub fn begin(&mut self, record: RecordId) -> Reading {
-        let (parts, inner, outer) = Default::default();
-        let id = self.rows.insert(Row { record, parts, inner, outer });
+    pub fn begin(&mut self, reader: Reader) -> Reading {
+        let (parts, versions, inner, outer) = Default::default();
+        let id = self.rows.insert(Row { reader, parts, versions, inner, outer });
         Rc::new(Hold { id, dropped: self.dropped.clone() })
     }
 
@@ -62,6 +72,14 @@ impl Readings {
         }
     }
 
+    /// A composite's own last value does not count, as it is always older than the composite.
+    pub fn add_version(&mut self, reading: &Reading, record: RecordId, identity: &IdentityBytes, version: Version) {
+        let row = &mut self.rows[reading.id];
+        if matches!(row.reader, Reader::Composite(own) if own != record) {
+            row.versions.insert(identity.clone(), version);
+        }
+    }
+
     /// `inner` may read more yet. Whatever voids it voids `reading` too.
     pub fn add_awaited(&mut self, reading: &Reading, inner: &Reading) {
         self.rows[inner.id].outer.insert(reading.id);
@@ -69,7 +87,7 @@ impl Readings {
 
     /// `inner` reads no more.
     pub fn add_inner(&mut self, reading: &Reading, inner: &Reading) {
-        if self.rows[reading.id].record == self.rows[inner.id].record {
+        if self.rows[reading.id].reader == self.rows[inner.id].reader {
             // A composite that builds on its own last value would keep a link to every version that it ever had.
             self.all_parts(inner).into_iter().for_each(|(scope, key)| self.add_part(reading, scope, &key));
         } else {
@@ -79,21 +97,36 @@ impl Readings {
     }
 
     pub fn bytes(&self, reading: &Reading) -> usize {
-        self.rows[reading.id].parts.iter().map(|(_, key)| PART_BYTES + key.len()).sum()
+        let Row { parts, versions, .. } = &self.rows[reading.id];
+        let keys = parts.iter().map(|(_, key)| PART_BYTES + key.len());
+        keys.chain(versions.keys().map(|identity| VERSION_BYTES + identity.len())).sum()
     }
 
     /// Each key once, those that its inner composites read included.
     pub fn all_parts(&self, reading: &Reading) -> BTreeSet<(ScopeId, Key)> {
-        let (mut unvisited, mut seen, mut parts) = (vec![reading.id], HashSet::default(), BTreeSet::new());
-        while let Some(row) = unvisited.pop().map(|id| &self.rows[id]) {
-            parts.extend(row.parts.iter().cloned());
-            unvisited.extend(row.inner.keys().copied().filter(|id| seen.insert(*id)));
-        }
-        parts
+        self.with_inner(reading).flat_map(|row| row.parts.iter().cloned()).collect()
     }
 
-    /// Gives the records of all that were made of such keys, and forgets that they were. With no scope, the keys of all.
-    pub fn void(&mut self, prefix: &[u8], scope: Option<ScopeId>) -> Vec<RecordId> {
+    /// The newest that it or any of its inner composites got of each.
+    pub fn all_versions(&self, reading: &Reading) -> BTreeMap<IdentityBytes, Version> {
+        let mut newest = BTreeMap::new();
+        for (identity, &version) in self.with_inner(reading).flat_map(|row| &row.versions) {
+            newest.entry(identity.clone()).and_modify(|it| *it = version.max(*it)).or_insert(version);
+        }
+        newest
+    }
+
+    fn with_inner(&self, reading: &Reading) -> impl Iterator<Item = &Row> {
+        let (mut unvisited, mut seen) = (vec![reading.id], HashSet::default());
+        std::iter::from_fn(move || {
+            let row = &self.rows[unvisited.pop()?];
+            unvisited.extend(row.inner.keys().copied().filter(|id| seen.insert(*id)));
+            Some(row)
+        })
+    }
+
+    /// Gives all that read such keys, and forgets that the composites did. With no scope, the keys of all.
+    pub fn void(&mut self, prefix: &[u8], scope: Option<ScopeId>) -> Vec<Reader> {
         self.sweep();
         if self.by_key.is_empty() {
             return Vec::new();
@@ -106,14 +139,16 @@ impl Readings {
                 .map_while(|(key, _, id)| key.starts_with(prefix).then_some(*id))
                 .collect(),
         };
-        let mut records = Vec::new();
+        let mut readers = Vec::new();
         while let Some(id) = unvisited.pop() {
-            self.unlist(id);
-            records.push(self.rows[id].record);
+            readers.push(self.rows[id].reader);
+            if matches!(self.rows[id].reader, Reader::Composite(_)) {
+                self.unlist(id);
+            }
             let outer = std::mem::take(&mut self.rows[id].outer);
             unvisited.extend(outer.into_iter().filter(|id| self.rows.get(*id).is_some()));
         }
-        records
+        readers
     }
 
     pub fn has_any_in(&self, scope: ScopeId) -> bool {

@@ -2,8 +2,9 @@
 
 use crate::engine::action::Source;
 use crate::engine::admission::Priority;
-use crate::engine::cache::{Prefix, Taking};
+use crate::engine::cache::{IdentityBytes, Prefix, Taking};
 use crate::engine::table::{FlightId, LaneId};
+use crate::engine::watches::Run;
 
 /// Who makes a call, and on what terms.
 pub struct Caller {
@@ -39,9 +40,12 @@ impl Caller {
 }
 
 /// What few calls ask to have done when they end.
+#[derive(Default)]
 pub struct EndTerms {
     pub taking: Taking,
     pub invalidates: Vec<Prefix>,
+    /// For a call inside a watch, which is to hear what it gets.
+    pub watched: Option<(Run, IdentityBytes)>,
 }
 
 pub struct Call {

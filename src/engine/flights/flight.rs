@@ -11,6 +11,7 @@ use crate::engine::cache::{Claim, Prefix};
 use crate::engine::table::{BudgetId, CallId, FlightId, LaneId, Position, RecordId, ScopeId, ServiceId};
 use crate::engine::time::Time;
 use crate::engine::value::Value;
+use crate::engine::watches::Run;
 
 pub enum State {
     /// On its way from one state to another, within one input.
@@ -30,6 +31,8 @@ pub enum State {
     Gathering,
     /// A member that waits for its load through this call.
     Loading(CallId),
+    /// A watch between its runs.
+    Watching,
     /// Settled, and kept only for an operation that has not ended.
     Lingering,
 }
@@ -131,6 +134,8 @@ pub(super) struct Extras {
     pub refresh: Option<FlightId>,
     /// For an operation with no key, the keyed one that its reads are for.
     pub composite: Option<FlightId>,
+    /// The run of a watch that led to it.
+    pub run: Option<Run>,
 }
 
 impl Flight {
@@ -174,6 +179,11 @@ impl Flight {
     #[inline]
     pub fn refresh(&self) -> Option<FlightId> {
         self.extras.as_ref()?.refresh
+    }
+
+    #[inline]
+    pub fn run(&self) -> Option<Run> {
+        self.extras.as_ref()?.run
     }
 
     pub fn backoff_until(&self) -> Time {

@@ -21,10 +21,11 @@ pub use self::policy::{Policy, Work};
 use self::recovery::Recovery;
 pub use self::recovery::Throttle;
 use super::admission::{Allowance, Cost, Lender, Permit, Place};
-use super::cache::{Claim, Prefix};
+use super::cache::{Claim, IdentityBytes, Prefix};
 use super::table::{BudgetId, CallId, FlightId, LaneId, Position, ServiceId, Table};
 use super::time::Time;
 use super::value::Value;
+use super::watches::Run;
 
 #[derive(Default)]
 pub struct Flights {
@@ -169,15 +170,23 @@ impl Flights {
         }
     }
 
-    /// The keyed operation whose value is made of what this flight's context reads.
+    /// The keyed operation or the watch whose value is made of what this flight's context reads.
     #[inline]
     pub fn composite_of(&self, id: FlightId) -> Option<FlightId> {
         let flight = &self.flights[id];
-        if flight.claim.is_some() { Some(id) } else { flight.extras.as_ref()?.composite }
+        if flight.claim.is_some() || flight.work == Work::Watch { Some(id) } else { flight.extras.as_ref()?.composite }
     }
 
     pub fn read_for(&mut self, id: FlightId, composite: FlightId) {
         self.flights[id].extras().composite = Some(composite);
+    }
+
+    pub fn work_for(&mut self, id: FlightId, run: Run) {
+        self.flights[id].extras().run = Some(run);
+    }
+
+    pub fn wait_in(&mut self, call: CallId, run: Run, identity: IdentityBytes) {
+        self.calls[call].caller.on_end.get_or_insert_default().watched = Some((run, identity));
     }
 
     /// The running attempt certainly never left the machine.

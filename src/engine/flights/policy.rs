@@ -15,6 +15,8 @@ pub enum Work {
     Load,
     /// The function that renews an account's credentials.
     Refresh,
+    /// A function that is run again whenever what it read changes.
+    Watch,
     /// One id of a batch, which a load fetches together with others.
     Member,
     // HTTP exchanges, which end as soon as they are told to.
@@ -26,7 +28,12 @@ pub enum Work {
 
 impl Work {
     pub fn is_function(self) -> bool {
-        matches!(self, Self::Operation | Self::Load | Self::Refresh)
+        matches!(self, Self::Operation | Self::Load | Self::Refresh | Self::Watch)
+    }
+
+    /// Whether statistics and events tell of other flights in its place: a member's load, or a watch's runs.
+    pub fn is_silent(self) -> bool {
+        matches!(self, Self::Member | Self::Watch)
     }
 
     pub fn is_exchange(self) -> bool {

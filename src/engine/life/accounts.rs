@@ -65,7 +65,7 @@ impl Engine {
         let mut flights = self.scopes.end(scope);
         flights.sort_by_cached_key(|id| self.flights[*id].arrival);
         // First, so that no call is given an old value of this scope on its way out.
-        self.cache.empty_scope(scope);
+        self.cache.empty_scope(scope).into_iter().for_each(|run| self.watches.note_invalidation(run));
         flights
     }
 

@@ -14,6 +14,14 @@ impl Engine {
         let id = id.filter(|id| self.flights.table().get(*id).is_some());
         // Values are held whatever comes of the report, so that the host is told to forget them.
         match (id.filter(|id| self.flights[*id].is_running()), report) {
+            (Some(id), Report::Succeeded(Success { value, .. })) if self.flights[id].work == Work::Watch => {
+                self.values.hold(value, 0, None);
+                self.end_run(id, true);
+            }
+            (Some(id), Report::Failed(failure)) if self.flights[id].work == Work::Watch => {
+                self.values.hold(failure.error, 0, None);
+                self.end_run(id, false);
+            }
             (running, Report::Succeeded(Success { value, bytes, etag })) => {
                 let value = self.values.hold(value, bytes, etag);
                 running.into_iter().for_each(|id| match self.rules {
@@ -36,6 +44,9 @@ impl Engine {
             (_, Report::Ended) => id.into_iter().for_each(|id| self.see_operation_end(now, id)),
             (None, _) => {}
             (Some(id), Report::Head(head)) => self.see_head(now, id, head),
+            (Some(id), Report::NotModified) => {
+                self.flights.claim_mut(id).into_iter().for_each(|claim| self.cache.confirm(now, claim))
+            }
             (Some(id), Report::Failing) => self.flights.set_deadline(id, Time::NEVER),
             (Some(id), Report::Progressed) => {
                 self.flights.enter_state(id, State::Running, now + self.flights[id].policy.timeout)

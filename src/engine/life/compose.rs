@@ -1,7 +1,9 @@
 //! What a composite is made of: each key that is read through its context, and all that those were made of.
 
 use crate::engine::cache::Reading;
+use crate::engine::flights::{Call, Caller};
 use crate::engine::table::{RecordId, ScopeId};
+use crate::engine::value::Value;
 use crate::engine::{CallId, Engine, FlightId, Time, Work};
 
 impl Engine {
@@ -23,35 +25,42 @@ impl Engine {
 
     /// The flight is ending, and the call gets its outcome.
     #[inline]
-    pub(super) fn note_outcome_taken(&mut self, call: CallId, id: FlightId) {
-        if let Some(inner) = self.flights[id].claim.as_ref().and_then(|claim| claim.reading())
-            && let Some(reading) = self.flights.calls()[call].caller.outer.and_then(|outer| self.reading_for(outer))
-        {
-            self.cache.note_inner(&reading, &inner);
+    pub(super) fn note_outcome_taken(&mut self, now: Time, call: CallId, value: Option<&Value>) {
+        let &Call { flight: id, caller: Caller { outer: Some(outer), .. }, .. } = &self.flights.calls()[call] else {
+            return;
+        };
+        if let Some((reading, claim)) = self.reading_for(outer).zip(self.flights[id].claim.as_ref()) {
+            claim.reading().inspect(|inner| self.cache.note_inner(&reading, inner));
+            value.inspect(|_| self.cache.note_version(&reading, claim.record(), claim.version()));
         }
+        value.inspect(|value| self.note_watched_value(now, call, Some(value)));
     }
 
     /// The waiting call gets its key's entry, which may be made of other keys than its flight has read.
     pub(super) fn note_entry_taken(&mut self, now: Time, call: CallId) {
-        let call = &self.flights.calls()[call];
-        let outer = call.caller.outer;
-        self.flights[call.flight].record().into_iter().for_each(|record| self.note_hit(now, outer, record));
+        let &Call { flight, caller: Caller { outer, .. }, .. } = &self.flights.calls()[call];
+        self.flights[flight].record().into_iter().for_each(|record| self.note_hit(now, outer, record));
+        self.note_watched_value(now, call, None);
     }
 
     /// A call gets that record's entry.
     #[inline]
     pub(super) fn note_hit(&mut self, now: Time, outer: Option<FlightId>, record: RecordId) {
         if let Some(reading) = outer.and_then(|outer| self.reading_for(outer))
-            && let Some(inner) = self.cache.entry(now, record).and_then(|entry| entry.reading.clone())
+            && let Some((inner, version)) = self.cache.entry(now, record).map(|it| (it.reading.clone(), it.version))
         {
-            self.cache.note_inner(&reading, &inner);
+            inner.inspect(|inner| self.cache.note_inner(&reading, inner));
+            self.cache.note_version(&reading, record, version);
         }
     }
 
-    /// That of the composite for which the flight reads, unless either has ended.
-    fn reading_for(&mut self, id: FlightId) -> Option<Reading> {
+    /// That of the composite or watch for which the flight reads, unless either has ended.
+    pub(super) fn reading_for(&mut self, id: FlightId) -> Option<Reading> {
         self.flights.table().get(id)?;
         let composite = self.flights.composite_of(id).filter(|id| self.flights.table().get(*id).is_some())?;
-        self.flights.claim_mut(composite).map(|claim| self.cache.reading_of(claim))
+        self.flights
+            .claim_mut(composite)
+            .map(|claim| self.cache.reading_of(claim))
+            .or_else(|| self.watches.reading_of(composite))
     }
 }

@@ -20,8 +20,10 @@ impl Engine {
     }
 
     pub(super) fn keep_primed(&mut self, now: Time, claim: &Claim, lane: Option<LaneId>, value: &Value) {
+        let news = self.cache.news(now, claim, value);
         let kept = self.cache.store(now, claim, lane, value);
         self.keep_on_disk(now, kept);
+        news.into_iter().for_each(|news| self.tell_watches(news));
     }
 
     /// For a call that persists, and finds the entry of one that did not.
@@ -57,7 +59,10 @@ impl Engine {
     pub(in crate::engine) fn invalidate(&mut self, prefix: &[u8], choice: Option<ScopeChoice>) {
         let scope = choice.map(|choice| self.scopes.find(choice));
         if scope != Some(None) {
-            self.cache.invalidate(prefix, scope.flatten());
+            self.cache
+                .invalidate(prefix, scope.flatten())
+                .into_iter()
+                .for_each(|run| self.watches.note_invalidation(run));
         }
         if self.has_disk {
             let name = choice.map(|choice| self.scopes.name_of(choice));

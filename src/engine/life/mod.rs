@@ -5,8 +5,8 @@
 //! can [`lend`]; a [`batch`] starts its members together. The host reports on the [`attempt`], from whose reply the
 //! engine may [`learn`]. If that should [`fail`], the service may [`pause`], the account may [`refresh`], and the
 //! flight may go again. In the end the flight [`settle`]s, and the engine may [`keep`] its value for as long as
-//! [`accounts`] and scopes last. An operation may [`compose`] its value of others. The [`drop_in`] has steps of its
-//! own in place of some.
+//! [`accounts`] and scopes last. An operation may [`compose`] its value of others, and a [`watch`] does so again
+//! when they change. The [`drop_in`] has steps of its own in place of some.
 
 mod accounts;
 mod attempt;
@@ -24,11 +24,11 @@ mod restore;
 mod settle;
 mod start;
 mod submit;
+mod watch;
 
 pub(super) use self::pause::HeldUp;
 use super::Engine;
 use super::action::Action;
-use super::flights::Work;
 use super::report::{Event, Observation, Traffic};
 use super::table::{FlightId, LaneId, ServiceId};
 
@@ -56,10 +56,10 @@ impl Engine {
         self.announce(None, self.admission.services().none(), event);
     }
 
-    /// A batch is told of by its loads, and not id by id. A flight that the disk answers is told of as hits.
+    /// A flight that the disk answers is told of as hits.
     #[inline]
     fn announce_flight(&mut self, id: FlightId, event: Event) {
-        if self.reports.is_listening() && self.flights[id].work != Work::Member && !self.flights[id].is_looking() {
+        if self.reports.is_listening() && !self.flights[id].work.is_silent() && !self.flights[id].is_looking() {
             self.publish(Some(id), self.flights[id].lane, self.flights[id].service, event);
         }
     }

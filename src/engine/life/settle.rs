@@ -3,6 +3,7 @@
 use crate::engine::flights::{Call, Flight, State};
 use crate::engine::report::{Conclusion, Event};
 use crate::engine::value::Value;
+use crate::engine::watches::Taken;
 use crate::engine::{Action, CallId, Engine, FlightId, Reason, Source, Span, Time, ValueId, Work};
 
 /// How long an operation that was told to stop keeps its slot.
@@ -23,6 +24,10 @@ pub enum Ending {
 }
 
 impl Ending {
+    fn value(&self) -> Option<&Value> {
+        if let Self::Success(value) = self { Some(value) } else { None }
+    }
+
     /// For an ending that is no success.
     pub(super) fn reason(&self) -> Reason {
         match self {
@@ -39,15 +44,19 @@ impl Engine {
     pub(super) fn succeed(&mut self, now: Time, id: FlightId, value: &Value) {
         self.see_success(now, id);
         self.flights.end_attempt(id);
+        let news = self.news_of(now, id, value);
         self.keep_result(now, id, value);
         self.end_flight(now, id, Ending::Success(value.clone()));
+        news.into_iter().for_each(|news| self.tell_watches(news));
     }
 
     /// The flight goes on for the others, and stores nothing yet.
     pub(super) fn answer_early(&mut self, now: Time, id: FlightId, calls: &[CallId], value: &Value) {
         for &call in calls {
             if let Some(waiter) = self.flights.calls().get(call).filter(|call| call.flight == id) {
-                self.settle_call(call, Ok((value.id, waiter.caller.source)));
+                let source = waiter.caller.source;
+                self.note_outcome_taken(now, call, Some(value));
+                self.settle_call(call, Ok((value.id, source)));
             }
         }
         if self.flights[id].is_wanted() {
@@ -92,7 +101,7 @@ impl Engine {
 
         for call in self.flights.waiters_by_arrival(id) {
             let result = self.result_for(now, call, &ending);
-            self.note_outcome_taken(call, id);
+            self.note_outcome_taken(now, call, ending.value());
             self.settle_call(call, result);
         }
 
@@ -105,8 +114,10 @@ impl Engine {
         } else {
             self.retire(id)
         }
-        if work == Work::Refresh {
-            self.end_refresh(now, scope, &ending);
+        match work {
+            Work::Refresh => self.end_refresh(now, scope, &ending),
+            Work::Watch => self.end_watch(id),
+            _ => {}
         }
     }
 
@@ -140,6 +151,7 @@ impl Engine {
             return member.into_iter().for_each(|member| self.flights.enter_state(member, State::Running, Time::NEVER));
         }
         match result {
+            _ if work == Work::Watch => {}
             Err(Reason::StaleAccount) => self.traffic(caller.lane, service).stale_dropped += 1,
             Err(Reason::QueueFull(_)) => self.traffic(caller.lane, service).queue_rejected += 1,
             _ => {}
@@ -149,6 +161,9 @@ impl Engine {
             Err(reason) => Action::Reject { call: id, reason, sent: sends > 0 },
         });
         if let Some(terms) = caller.on_end {
+            if let (Some((run, identity)), Err(_)) = (&terms.watched, result) {
+                self.watches.note_taken(*run, identity, Taken::Error, None);
+            }
             self.invalidate_each(&terms.invalidates);
             self.flights.invalidate_at_end(flight_id, terms.invalidates);
         }

@@ -203,7 +203,8 @@ impl Engine {
             }
         }
         let flight = &self.flights[id];
-        let (policy, lane, service) = (flight.policy, flight.lane, flight.service);
+        let (policy, lane, service, is_counted) =
+            (flight.policy, flight.lane, flight.service, !flight.work.is_silent());
         let account = self.scopes.account(flight.scope);
         let credentials =
             account.filter(|_| flight.work.is_exchange() && policy.takes_credentials).and_then(|it| it.headers());
@@ -215,8 +216,8 @@ impl Engine {
         self.flights.claim_mut(id).into_iter().for_each(|claim| self.cache.note_start(claim, Some(id)));
 
         let traffic = self.traffic(lane, service);
-        traffic.started += 1;
-        traffic.retried += u64::from(attempt > 1);
+        traffic.started += u64::from(is_counted);
+        traffic.retried += u64::from(is_counted && attempt > 1);
         let (waited, waited_on) = self.reports.end_wait(now, id);
         self.announce_flight(id, Event::Started { attempt, waited: waited.as_millis(), waited_on });
         self.actions.push_back(Action::Start(Start { flight: id, attempt, credentials, revalidates }));

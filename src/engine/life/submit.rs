@@ -7,13 +7,13 @@ use crate::engine::flights::{Caller, EndTerms, Plan, State};
 use crate::engine::report::Event;
 use crate::engine::table::{CallId, RecordId};
 use crate::engine::{Engine, FlightId, Outcome, Reason, Sharing, Source, Span, Submission};
-use crate::engine::{StoredName, Success, Time};
+use crate::engine::{StoredName, Success, Time, Work};
 
 /// A keyed call, and the record of its key if there is one.
-struct Keyed<'a> {
-    sharing: &'a Sharing<'a>,
-    identity: Identity<'a>,
-    record: Option<RecordId>,
+pub struct Keyed<'a> {
+    pub sharing: &'a Sharing<'a>,
+    pub identity: Identity<'a>,
+    pub record: Option<RecordId>,
 }
 
 impl Engine {
@@ -32,20 +32,20 @@ impl Engine {
     fn place(&mut self, now: Time, submission: &Submission) -> Result<Outcome, Reason> {
         let plan = self.plan(now, submission)?;
         let keyed = self.look_up(&plan, submission);
-        if let (Some(outer), Some(sharing)) = (submission.outer, &submission.sharing) {
-            self.note_read(outer, plan.scope, sharing.key);
-        }
-        let outcome = self.share_or_lead(now, &plan, submission, keyed.as_ref());
-        if let Some(outer) = submission.outer
-            && let Ok(Outcome::Leading { flight, .. } | Outcome::Joined { flight, .. }) = outcome
-        {
+        let Some(outer) = submission.outer else { return self.share_or_lead(now, &plan, submission, keyed.as_ref()) };
+        submission.sharing.inspect(|sharing| self.note_read(outer, plan.scope, sharing.key));
+        let outcome = match self.run_around(outer) {
+            None => self.share_or_lead(now, &plan, submission, keyed.as_ref()),
+            Some(run) => self.place_in_watch(now, &plan, submission, keyed, (run, outer)),
+        };
+        if let Ok(Outcome::Leading { flight, .. } | Outcome::Joined { flight, .. }) = outcome {
             self.note_awaited(outer, flight);
         }
         outcome
     }
 
     #[inline]
-    fn share_or_lead(
+    pub(super) fn share_or_lead(
         &mut self,
         now: Time,
         plan: &Plan,
@@ -262,6 +262,7 @@ impl Engine {
         submission.batch.into_iter().for_each(|batch| self.gather(now, flight, batch));
         match (submission.batch, entrance) {
             (Some(_), Entrance::Start(_)) => self.flights.enter_state(flight, State::Gathering, Time::NEVER),
+            _ if submission.work == Work::Watch => self.begin_run(now, flight),
             (_, entrance) => self.enter(now, flight, entrance),
         }
     }
@@ -284,7 +285,7 @@ impl Engine {
 fn caller_of(plan: &Plan, submission: &Submission, is_looking: bool) -> Caller {
     let taking = submission.sharing.unwrap_or_default().taking();
     let on_end = (is_looking || taking.stale_if_error > Span::ZERO || !submission.invalidates.is_empty())
-        .then(|| Box::new(EndTerms { taking, invalidates: submission.invalidates.clone() }));
+        .then(|| Box::new(EndTerms { taking, invalidates: submission.invalidates.clone(), watched: None }));
     let Submission { outer, encloser, .. } = *submission;
     let follows_outer = outer.is_some() && submission.priority.is_none();
     Caller { outer, encloser, lane: plan.lane, priority: plan.priority, follows_outer, source: Source::Network, on_end }
