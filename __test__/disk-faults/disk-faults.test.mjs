@@ -23,6 +23,7 @@ test('after each of 200 kills of a writing process, every entry that opens is wh
     const child = fork(WRITER, [path, kill, Infinity], { execArgv: [] })
     const ended = once(child, 'exit')
     await Promise.race([once(child, 'message'), ended])
+    // Real time, so that the kills fall at all points of a write.
     await setTimeout((kill * 37) % 200)
     child.kill('SIGKILL')
     assert.equal((await ended)[1], 'SIGKILL', `the writer found a fault before kill ${kill}`)
@@ -41,8 +42,8 @@ test("two processes on one folder read each other's entries, and none is wrong",
 })
 
 test("one coordinator's invalidation and logout reach what another reads from the folder", async (t) => {
-  const { path } = onDisk(t)
-  const [one, other] = [1, 2].map(() => openCoordinator(t, { disk: { path, key: KEY }, cache: { maxEntries: 0 } }))
+  const { path, restart } = onDisk(t, { clock: undefined, cache: { maxEntries: 0 } })
+  const [one, other] = [restart(), openCoordinator(t, { disk: { path, key: KEY }, cache: { maxEntries: 0 } })]
   const read = (coord, value) => coord.run({ ...KEPT, scope: 'ann', key: 'k', operation: () => value })
   for (const [round, forget] of [() => one.invalidate('k'), () => one.endScope('ann')].entries()) {
     await one.run({ ...KEPT, scope: 'ann', key: 'k', fresh: true, operation: () => round })
@@ -53,6 +54,8 @@ test("one coordinator's invalidation and logout reach what another reads from th
     assert.equal(await read(other, 'a miss'), 'a miss')
     await other.flush()
   }
+  // Windows removes no folder whose database is open.
+  other.close()
 })
 
 const needsRoot = { skip: (process.platform !== 'linux' || process.getuid() !== 0) && 'needs root on Linux, to mount' }

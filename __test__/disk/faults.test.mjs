@@ -4,7 +4,7 @@ import assert from 'node:assert/strict'
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { test } from 'node:test'
-import { inChild, linuxOnly } from '../support/child.mjs'
+import { inChild, needsLinux } from '../support/child.mjs'
 import { until } from '../support/coordinator.mjs'
 import { dump, filesIn, KEY, onDisk } from '../support/disk.mjs'
 import { listen } from '../support/events.mjs'
@@ -74,7 +74,7 @@ for (const [name, damage] of Object.entries({
   })
 }
 
-test('an entry stays when the process has run out of descriptors', linuxOnly, async (t) => {
+test('an entry stays when the process has run out of descriptors', needsLinux('ulimit'), async (t) => {
   const { restart, read, path, current } = onDisk(t)
   restart()
   await read('k', 'old'.repeat(50_000))
@@ -116,6 +116,7 @@ for (const ending of ['exit', 'idle', 'flush and kill', 'wait and kill', 'worker
       const coord = await work(require('arkme-coordinator').Coordinator, path, key)
       if (ending === 'exit') process.exit()
       if (ending === 'idle') return
+      // Real time: the disk's thread writes by its own clock, and any call that could ask it would prompt it too.
       await (ending === 'flush and kill' ? coord.flush() : require('node:timers/promises').setTimeout(2_000))
       process.kill(process.pid, 'SIGKILL')
     }
@@ -172,17 +173,21 @@ test('a kill just after logout returns brings nothing back', async (t) => {
   assert.deepEqual([await read('flushed', 'new'), await read('on its way', 'new')], ['new', 'new'])
 })
 
-test('a coordinator with no disk starts no thread, and close ends the thread of one that has', linuxOnly, async (t) => {
-  const script = async ({ Coordinator, require, path }) => {
-    const threads = () => require('node:fs').readdirSync('/proc/self/task').length
-    const before = threads()
-    await new Coordinator().run({ key: 'k', ttl: 1, operation() {} })
-    const [without, coord] = [threads(), new Coordinator({ disk: { path, key: false } })]
-    await coord.flush()
-    const using = threads()
-    coord.close()
-    while (threads() > before) await new Promise(setImmediate)
-    return [without - before, using > before]
-  }
-  assert.deepEqual(await inChild(script, { path: onDisk(t).path }), [0, true])
-})
+test(
+  'a coordinator with no disk starts no thread, and close ends the thread of one that has',
+  needsLinux('/proc'),
+  async (t) => {
+    const script = async ({ Coordinator, require, path }) => {
+      const threads = () => require('node:fs').readdirSync('/proc/self/task').length
+      const before = threads()
+      await new Coordinator().run({ key: 'k', ttl: 1, operation() {} })
+      const [without, coord] = [threads(), new Coordinator({ disk: { path, key: false } })]
+      await coord.flush()
+      const using = threads()
+      coord.close()
+      while (threads() > before) await new Promise(setImmediate)
+      return [without - before, using > before]
+    }
+    assert.deepEqual(await inChild(script, { path: onDisk(t).path }), [0, true])
+  },
+)

@@ -97,6 +97,7 @@ test('a clock that starts anew does not give an old entry its stale time again',
   const read = () => request('/', { ttl: 1, staleWhileRevalidate: 5 })
   restart()
   await read()
+  // Six real milliseconds: from one run to the next, an entry also ages by the machine's own date.
   const storedBy = Date.now()
   await until(() => Date.now() > storedBy + 6)
   time.now = 0

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict'
 import { existsSync, statSync } from 'node:fs'
 import { test } from 'node:test'
 import { Coordinator } from 'arkme-coordinator'
-import { linuxOnly } from '../support/child.mjs'
+import { needsLinux } from '../support/child.mjs'
 import { openCoordinator } from '../support/coordinator.mjs'
 import { DAY, filesIn, KEPT, KEY, onDisk } from '../support/disk.mjs'
 import { range } from '../support/scene.mjs'
@@ -146,7 +146,7 @@ test('persist needs a disk and a key, and flush needs neither', async (t) => {
   assert.deepEqual(await Promise.all([bare.flush(), coord.flush()]), [undefined, undefined])
 })
 
-test('the folder is made, and is private to the user', linuxOnly, async (t) => {
+test('the folder is made, and is private to the user', needsLinux('file modes'), async (t) => {
   const { restart, read, path } = onDisk(t)
   const coord = restart()
   await read('k', 1)

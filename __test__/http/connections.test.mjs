@@ -4,9 +4,9 @@ import { connect } from 'node:net'
 import { test } from 'node:test'
 import { fileURLToPath } from 'node:url'
 import { Coordinator } from 'arkme-coordinator'
-import { inChild, linuxOnly } from '../support/child.mjs'
+import { inChild, needsLinux } from '../support/child.mjs'
 import { openCoordinator, until } from '../support/coordinator.mjs'
-import { ca, certificate, serve, serveTcp } from '../support/server.mjs'
+import { ca, certificate, serve, serveTcp, serveTunnel } from '../support/server.mjs'
 import { builtIn, overBothTransports, refusingUrl } from '../support/transports.mjs'
 
 const ok = (hit) => hit.reply({ version: hit.req.httpVersion })
@@ -121,19 +121,11 @@ test('a certificate is trusted only through network.ca or NODE_EXTRA_CA_CERTS', 
   assert.throws(() => new Coordinator({ network: { ca: NODE_EXTRA_CA_CERTS } }), /network\.ca/)
 })
 
-test("the system's roots are trusted", linuxOnly, async (t) => {
+test("the system's roots are trusted", needsLinux('SSL_CERT_FILE'), async (t) => {
   const server = await serve(t, ok, { protocol: 'https' })
   const SSL_CERT_FILE = fileURLToPath(new URL('../support/certificates/ca.pem', import.meta.url))
   assert.deepEqual(await getInChild(server.url, {}, { SSL_CERT_FILE }), { version: '1.1' })
 })
-
-/** A proxy that takes every CONNECT to that one port, whatever name was asked for. */
-const tunnelTo = (t, port) =>
-  serveTcp(t, async (socket) => {
-    await once(socket, 'data')
-    socket.write('HTTP/1.1 200 OK\r\n\r\n')
-    socket.pipe(connect(port, '127.0.0.1').on('error', () => {})).pipe(socket)
-  })
 
 for (const [identity, root] of [
   ['localhost', 'ca.pem'],
@@ -141,35 +133,40 @@ for (const [identity, root] of [
 ]) {
   test(`${root} as ca vouches for a server under its own names only`, async (t) => {
     const { port } = await serve(t, ok, { protocol: 'https', identity })
-    const network = { ca: certificate(root), proxy: (await tunnelTo(t, port)).url }
+    const network = { ca: certificate(root), proxy: (await serveTunnel(t, port)).url }
     await get(t, `https://localhost:${port}`, network)
-    await assert.rejects(get(t, `https://wrong.localhost:${port}`, network), { sent: false, message: /not valid for/ })
+    const message = /certificate is for another name/
+    await assert.rejects(get(t, `https://wrong.localhost:${port}`, network), { sent: false, message })
   })
 }
 
-test("the system's proxy is used except for loopback, and an explicit one for everything", linuxOnly, async (t) => {
-  const [server, system, explicit] = await Promise.all(
-    ['server', 'system', 'explicit'].map((name) => serve(t, (hit) => hit.reply([name]))),
-  )
-  // Linux takes this address to the same server, though it is not a loopback address.
-  const far = `http://0.0.0.0:${server.port}/`
-  const rows = [
-    [far, {}, { HTTP_PROXY: system.url }, 'system'],
-    [far, {}, { http_proxy: system.url }, 'system'],
-    [far, {}, { HTTP_PROXY: system.url, NO_PROXY: '0.0.0.0' }, 'server'],
-    [far, { proxy: false }, { HTTP_PROXY: system.url }, 'server'],
-    [server.url, {}, { HTTP_PROXY: system.url }, 'server'],
-    [
-      server.url,
-      { proxy: explicit.url.replace('//', '//me:p%40ss@') },
-      { HTTP_PROXY: system.url, NO_PROXY: '*' },
-      'explicit',
-    ],
-  ]
-  for (const [url, network, env, expected] of rows) assert.deepEqual(await getInChild(url, network, env), [expected])
-  assert.equal(system.hits[0].url, far)
-  assert.equal(explicit.hits[0].headers['proxy-authorization'], `Basic ${btoa('me:p@ss')}`)
-})
+test(
+  "the system's proxy is used except for loopback, and an explicit one for everything",
+  needsLinux('a connection to 0.0.0.0'),
+  async (t) => {
+    const [server, system, explicit] = await Promise.all(
+      ['server', 'system', 'explicit'].map((name) => serve(t, (hit) => hit.reply([name]))),
+    )
+    // Linux takes this address to the same server, though it is not a loopback address.
+    const far = `http://0.0.0.0:${server.port}/`
+    const rows = [
+      [far, {}, { HTTP_PROXY: system.url }, 'system'],
+      [far, {}, { http_proxy: system.url }, 'system'],
+      [far, {}, { HTTP_PROXY: system.url, NO_PROXY: '0.0.0.0' }, 'server'],
+      [far, { proxy: false }, { HTTP_PROXY: system.url }, 'server'],
+      [server.url, {}, { HTTP_PROXY: system.url }, 'server'],
+      [
+        server.url,
+        { proxy: explicit.url.replace('//', '//me:p%40ss@') },
+        { HTTP_PROXY: system.url, NO_PROXY: '*' },
+        'explicit',
+      ],
+    ]
+    for (const [url, network, env, expected] of rows) assert.deepEqual(await getInChild(url, network, env), [expected])
+    assert.equal(system.hits[0].url, far)
+    assert.equal(explicit.hits[0].headers['proxy-authorization'], `Basic ${btoa('me:p@ss')}`)
+  },
+)
 
 test('a SOCKS5 proxy carries the request', async (t) => {
   const server = await serve(t, ok)
@@ -184,11 +181,17 @@ test('a SOCKS5 proxy carries the request', async (t) => {
   assert.deepEqual([status, proxy.sockets.length], [200, 1])
 })
 
-test('a proxy that refuses a tunnel is named in the error, and nothing was sent', async (t) => {
-  const server = await serve(t, ok, { protocol: 'https' })
-  const proxy = await serveTcp(t, (socket) => socket.once('data', () => socket.end('HTTP/1.1 403 No\r\n\r\n')))
-  await assert.rejects(get(t, server.url, { proxy: proxy.url }), { code: 'ERR_NETWORK', sent: false, message: /proxy/ })
-})
+for (const [answer, message] of [
+  ['HTTP/1.1 407 Who\r\n\r\n', /the proxy refused .* password/],
+  ['HTTP/1.1 403 No\r\n\r\n', /the proxy refused .* could not reach the server/],
+  ['', /the proxy broke off/],
+]) {
+  test(`a proxy that answers a tunnel with ${answer.trim() || 'nothing'} is named as the cause`, async (t) => {
+    const server = await serve(t, ok, { protocol: 'https' })
+    const proxy = await serveTcp(t, (socket) => socket.once('data', () => socket.end(answer)))
+    await assert.rejects(get(t, server.url, { proxy: proxy.url }), { code: 'ERR_NETWORK', sent: false, message })
+  })
+}
 
 test("a service's fetch that throws or gives nonsense fails that call alone", async (t) => {
   const cause = new Error('offline')

@@ -4,7 +4,7 @@ import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from 'n
 import { join, relative } from 'node:path'
 import { test } from 'node:test'
 import { gzipSync } from 'node:zlib'
-import { inChild, linuxOnly } from '../support/child.mjs'
+import { inChild, needsLinux } from '../support/child.mjs'
 import { fakeTime, track, until } from '../support/coordinator.mjs'
 import { serve } from '../support/server.mjs'
 import { hurry, overBothTransports, temporaryFolder } from '../support/transports.mjs'
@@ -158,12 +158,13 @@ overBothTransports((connectPlain) => {
     assert.deepEqual([(await small.done).error.code, files()], ['ERR_BODY_TOO_LARGE', []])
   })
 
-  test('a missing folder or a folder as to is ERR_FILE with the cause, and nothing is sent', async (t) => {
+  test('a missing folder, a folder as to or too long a name is ERR_FILE with the cause, and nothing is sent', async (t) => {
     const { server, to, save, files } = await connect(t)
     for (const [path, code] of [
       [join(to, 'file'), 'ENOENT'],
       [join(to, '..'), 'EISDIR'],
       [`${to}/`, 'EISDIR'],
+      [to + 'n'.repeat(255), 'ENAMETOOLONG'],
     ]) {
       const error = await save({ to: path, retry: 1 }).catch((error) => error)
       assert.deepEqual([error.code, error.cause.code, error.sent], ['ERR_FILE', code, false])
@@ -171,7 +172,17 @@ overBothTransports((connectPlain) => {
     assert.deepEqual([server.hits, files()], [[], []])
   })
 
-  test('a private file stays private, and a new one gets the usual mode', linuxOnly, async (t) => {
+  test('the file is closed when the call resolves, so that it can be run', needsLinux('/proc'), async (t) => {
+    const { to, save } = await connect(t, (hit) => hit.reply(FILE))
+    const isOfFile = (descriptor) =>
+      statSync(`/proc/self/fd/${descriptor}`, { throwIfNoEntry: false })?.ino === statSync(to).ino
+    for (let round = 0; round < 30; round++) {
+      await save()
+      assert.deepEqual(readdirSync('/proc/self/fd').filter(isOfFile), [])
+    }
+  })
+
+  test('a private file stays private, and a new one gets the usual mode', needsLinux('file modes'), async (t) => {
     const { to, save } = await connect(t, (hit) => hit.reply(FILE))
     writeFileSync(`${to}2`, '')
     await save()
@@ -182,7 +193,7 @@ overBothTransports((connectPlain) => {
   })
 })
 
-test('a disk that takes no more is ERR_FILE with the cause, and leaves no file', linuxOnly, async (t) => {
+test('a disk that takes no more is ERR_FILE with the cause, and leaves no file', needsLinux('ulimit'), async (t) => {
   const server = await serve(t, (hit) => hit.reply(Buffer.alloc(Number(hit.url.slice(1)))))
   const folder = temporaryFolder(t)
   const script = ({ Coordinator, url, to }) =>

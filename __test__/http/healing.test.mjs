@@ -2,13 +2,12 @@ import assert from 'node:assert/strict'
 import { connect } from 'node:net'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { inChild, linuxOnly } from '../support/child.mjs'
+import { inChild } from '../support/child.mjs'
 import { fakeTime, openCoordinator, until } from '../support/coordinator.mjs'
 import { ca, serve, serveTcp } from '../support/server.mjs'
 import { builtIn, refusingUrl, temporaryFolder } from '../support/transports.mjs'
 
 const ok = (hit) => hit.reply([1])
-const portOf = (hit) => hit.req.socket.remotePort
 const countOpen = (sockets) => sockets.filter((socket) => !socket.destroyed).length
 
 async function overHttp2(t) {
@@ -105,6 +104,7 @@ test("the system's proxy is read again at resume(), and when it cannot be reache
   assert.deepEqual(await inChild(script, input), ['ERR_NETWORK', 'first', 'first', 'second'])
 })
 
+// The time to connect is real, so this takes ten seconds.
 test('a handshake that never ends fails by itself, with nothing sent', async (t) => {
   const { port, sockets } = await serveTcp(t, (socket) => socket.resume())
   const call = { lane: 'open', url: `https://127.0.0.1:${port}`, json: 1, timeout: Infinity }
@@ -134,23 +134,38 @@ test('close ends a handshake whose request went over another connection', { time
   await until(() => countOpen(relay.sockets) === 0)
 })
 
-test("a connection is not used past the server's Keep-Alive timeout, and is used before it", async (t) => {
-  const headers = { connection: 'keep-alive', 'keep-alive': 'timeout=2' }
-  const { server, request } = await builtIn(t, (hit) => hit.reply([1], { headers }))
-  const post = async () => (await request('/', { json: 1 }), portOf(server.hits.at(-1)))
-  const ports = [await post()]
-  // The pool keeps real time. Once for the connection that brought the header, and once for one made after it.
-  for (let round = 0; round < 2; round++) {
-    await new Promise((resolve) => setTimeout(resolve, 1_100))
-    const port = await post()
-    assert.ok(!ports.includes(port))
-    const later = [await post(), await post(), await post()]
-    assert.ok(new Set([port, ...later]).size < 4)
-    ports.push(port, ...later)
-  }
+/** `post()` gives the socket that a request came over. The server names that timeout, and closes no socket itself. */
+async function keptAliveFor(t, seconds) {
+  const headers = { connection: 'keep-alive', 'keep-alive': `timeout=${seconds}` }
+  const { server, request } = await builtIn(t, ({ req, res, reply }) => {
+    res.on('finish', () => req.socket.setTimeout(0))
+    reply([1], { headers })
+  })
+  return async () => (await request('/', { json: 1 }), server.hits.at(-1).req.socket)
+}
+
+for (const [seconds, isReused] of [
+  [0, false],
+  [50, true],
+]) {
+  test(`a connection with a Keep-Alive timeout of ${seconds} s is ${isReused ? '' : 'not '}used again`, async (t) => {
+    const post = await keptAliveFor(t, seconds)
+    const sockets = new Set()
+    for (let count = 0; count < 8; count++) sockets.add(await post())
+    assert.equal(sockets.size < 8, isReused)
+  })
+}
+
+// The pool keeps real time, so this takes a second or two.
+test("a connection is given up by the server's Keep-Alive timeout, and so is one made after it", async (t) => {
+  const post = await keptAliveFor(t, 1)
+  const first = await post()
+  await until(async () => (await post(), first.destroyed))
+  const later = await post()
+  await until(() => later.destroyed)
 })
 
-test('idle sockets are bounded in all, however the calls were spread', linuxOnly, async (t) => {
+test('idle sockets are bounded in all, however the calls were spread', async (t) => {
   const servers = await Promise.all(Array.from({ length: 5 }, () => serve(t)))
   const coord = openCoordinator(t)
   const calls = []

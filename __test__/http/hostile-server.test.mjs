@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers'
 import { test } from 'node:test'
 import { setImmediate } from 'node:timers/promises'
 import { brotliCompressSync, constants, deflateSync, gzipSync } from 'node:zlib'
-import { inChild, linuxOnly } from '../support/child.mjs'
+import { inChild, needsLinux } from '../support/child.mjs'
 import { fakeTime } from '../support/coordinator.mjs'
 import { serve } from '../support/server.mjs'
 import { builtIn, flood, hurry, overBothTransports, temporaryFolder } from '../support/transports.mjs'
@@ -141,7 +141,7 @@ test('codings that unpack for ever and give nothing hold up no other call', asyn
   assert.equal(await inChild(script, { url: server.url }), 'ERR_CLOSED')
 })
 
-test('a bomb is refused in bounded memory', linuxOnly, async (t) => {
+test('a bomb is refused in bounded memory', needsLinux('ulimit'), async (t) => {
   const zeros = Buffer.alloc(16 << 20)
   const gigabyte = repeat(gzipSync(zeros), 64)
   const zstd = (window) => bytes(`\x28\xb5\x2f\xfd\0${window}`, repeat(bytes('\x02\0\x10\0'), 8_192), '\x01\0\0')

@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto'
 import { chmodSync, cpSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { linuxOnly } from '../support/child.mjs'
+import { needsLinux } from '../support/child.mjs'
 import { dump } from '../support/disk.mjs'
 import { MEBIBYTE, resumable } from '../support/downloads.mjs'
 import { temporaryFolder } from '../support/transports.mjs'
@@ -72,26 +72,30 @@ test('the files show no URL, key, credentials or account', async (t) => {
   }
 })
 
-test('a name of 255 bytes works', linuxOnly, async (t) => {
+test('a name of 255 bytes works', async (t) => {
   const { killAt, complete } = await resumable(t, { name: 'n'.repeat(255) })
   await killAt(CUT)
   assert.equal(await complete(), CUT)
 })
 
-test('the files are as private as the one that they replace, also if that changes', linuxOnly, async (t) => {
-  const { to, killAt, kept, complete } = await resumable(t)
-  const modes = (...paths) => paths.map((path) => statSync(path).mode & 0o777)
-  writeFileSync(to, 'old')
-  chmodSync(to, 0o640)
-  await killAt(CUT)
-  assert.ok(modes(kept('.download'), kept('.resume')).every((mode) => (mode & ~0o640) === 0))
-  chmodSync(to, 0o400)
-  await killAt(2 * CUT)
-  assert.deepEqual(modes(kept('.download'), kept('.resume')), [0o600, 0o600])
-  assert.deepEqual([await complete(), ...modes(to)], [2 * CUT, 0o400])
-})
+test(
+  'the files are as private as the one that they replace, also if that changes',
+  needsLinux('file modes'),
+  async (t) => {
+    const { to, killAt, kept, complete } = await resumable(t)
+    const modes = (...paths) => paths.map((path) => statSync(path).mode & 0o777)
+    writeFileSync(to, 'old')
+    chmodSync(to, 0o640)
+    await killAt(CUT)
+    assert.ok(modes(kept('.download'), kept('.resume')).every((mode) => (mode & ~0o640) === 0))
+    chmodSync(to, 0o400)
+    await killAt(2 * CUT)
+    assert.deepEqual(modes(kept('.download'), kept('.resume')), [0o600, 0o600])
+    assert.deepEqual([await complete(), ...modes(to)], [2 * CUT, 0o400])
+  },
+)
 
-test('a link under the name of a partial file is not followed', linuxOnly, async (t) => {
+test('a link under the name of a partial file is not followed', needsLinux('symbolic links'), async (t) => {
   const { copy, to, save, killAt, kept } = await resumable(t)
   await killAt(CUT)
   const [partial, target] = [kept('.download'), join(temporaryFolder(t), 'target')]
@@ -102,13 +106,17 @@ test('a link under the name of a partial file is not followed', linuxOnly, async
   assert.deepEqual([readFileSync(to), statSync(target).size], [copy.body, CUT])
 })
 
-test("a download whose partial file was replaced fails, and does not save the other's", linuxOnly, async (t) => {
-  const { hold, kept, files } = await resumable(t)
-  const first = await hold(CUT)
-  rmSync(kept('.download'))
-  const second = await hold(CUT)
-  await assert.rejects(first.finish(), { code: 'ERR_FILE' })
-  assert.ok(!files().includes('file'))
-  await second.finish()
-  assert.deepEqual(files(), ['file'])
-})
+test(
+  "a download whose partial file was replaced fails, and does not save the other's",
+  needsLinux('reusing the name of an open file'),
+  async (t) => {
+    const { hold, kept, files } = await resumable(t)
+    const first = await hold(CUT)
+    rmSync(kept('.download'))
+    const second = await hold(CUT)
+    await assert.rejects(first.finish(), { code: 'ERR_FILE' })
+    assert.ok(!files().includes('file'))
+    await second.finish()
+    assert.deepEqual(files(), ['file'])
+  },
+)

@@ -4,6 +4,7 @@ import { once } from 'node:events'
 import { openAsBlob, truncateSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
+import { Readable } from 'node:stream'
 import { test } from 'node:test'
 import { inChild } from '../support/child.mjs'
 import { fakeTime } from '../support/coordinator.mjs'
@@ -90,8 +91,7 @@ test('a file larger than the memory in use goes up in a form, and comes down aga
   const chunk = Buffer.alloc(1 << 20)
   const server = createServer(async (req, res) => {
     await once(req.resume(), 'end')
-    for (let sent = 0; sent < size; sent += chunk.length) res.write(chunk)
-    res.end()
+    Readable.from(Array(size / chunk.length).fill(chunk)).pipe(res)
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
   t.after(() => server.close())

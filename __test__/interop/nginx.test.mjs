@@ -24,6 +24,7 @@ async function nginxWith(t, directives) {
   return nginx
 }
 
+// nginx keeps real time, so the tests of its limits do too.
 const limitReq = (rate, burst, status) => ({
   http: `limit_req_zone $binary_remote_addr zone=all:1m rate=${rate}r/s; limit_req_status ${status};`,
   server: `limit_req zone=all burst=${burst} nodelay; add_header Retry-After 1 always;`,

@@ -4,7 +4,7 @@ import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import * as imported from 'arkme-coordinator'
-import { inChild, linuxOnly } from '../support/child.mjs'
+import { inChild, needsLinux } from '../support/child.mjs'
 import { serve } from '../support/server.mjs'
 import { flood, overBothTransports, temporaryFolder } from '../support/transports.mjs'
 
@@ -35,6 +35,7 @@ test('a call keeps Node alive while it is paused, running, backing off or being 
   })
   const script = async ({ Coordinator, url }) => {
     const coord = new Coordinator()
+    // Real time, since it is the real timers that must keep Node alive.
     coord.pause(undefined, 100)
     setInterval(globalThis.gc, 20).unref()
     const { body } = await coord.stream({ lane: 'image', url, retry: 1 })
@@ -91,30 +92,34 @@ test('a forgotten coordinator is collected with its entries, and its connection 
   assert.equal(await inChild(script, { url: server.url }), 'collected')
 })
 
-test('10,000 coordinators made and dropped leave no memory, thread or socket behind', linuxOnly, async (t) => {
-  const server = await serve(t, (hit) => hit.reply([1]))
-  const script = async ({ Coordinator, url, require }) => {
-    const { readdirSync } = require('node:fs')
-    const samples = []
-    for (let round = 0; round < 20; round++) {
-      for (let count = 0; count < 500; count++) {
-        const call = { lane: 'image', key: 'k'.repeat(10_000), ttl: 1e9 }
-        await (count < 10
-          ? new Coordinator().request({ ...call, url })
-          : new Coordinator().run({ ...call, operation: Date }))
+test(
+  '10,000 coordinators made and dropped leave no memory, thread or socket behind',
+  needsLinux('/proc'),
+  async (t) => {
+    const server = await serve(t, (hit) => hit.reply([1]))
+    const script = async ({ Coordinator, url, require }) => {
+      const { readdirSync } = require('node:fs')
+      const samples = []
+      for (let round = 0; round < 20; round++) {
+        for (let count = 0; count < 500; count++) {
+          const call = { lane: 'image', key: 'k'.repeat(10_000), ttl: 1e9 }
+          await (count < 10
+            ? new Coordinator().request({ ...call, url })
+            : new Coordinator().run({ ...call, operation: Date }))
+        }
+        for (let pass = 0; pass < 2; pass++) await require('node:timers/promises').setImmediate().then(globalThis.gc)
+        const [threads, files] = ['task', 'fd'].map((name) => readdirSync(`/proc/self/${name}`).length)
+        samples.push({ threads, files, memory: process.memoryUsage.rss() })
       }
-      for (let pass = 0; pass < 2; pass++) await require('node:timers/promises').setImmediate().then(globalThis.gc)
-      const [threads, files] = ['task', 'fd'].map((name) => readdirSync(`/proc/self/${name}`).length)
-      samples.push({ threads, files, memory: process.memoryUsage.rss() })
+      return [samples[4], samples.at(-1)]
     }
-    return [samples[4], samples.at(-1)]
-  }
-  const [warm, last] = await inChild(script, { url: server.url })
-  assert.equal(last.threads, warm.threads)
-  assert.ok(last.files < warm.files + 30 && last.memory < warm.memory + (40 << 20), JSON.stringify({ warm, last }))
-})
+    const [warm, last] = await inChild(script, { url: server.url })
+    assert.equal(last.threads, warm.threads)
+    assert.ok(last.files < warm.files + 30 && last.memory < warm.memory + (40 << 20), JSON.stringify({ warm, last }))
+  },
+)
 
-test('100 workers terminated mid-request leave no thread, socket or file, and Node goes on', linuxOnly, async (t) => {
+test('100 workers terminated mid-request leave no thread, socket or file, and Node goes on', async (t) => {
   const server = await serve(t, (hit) => (hit.url === '/' ? hit.reply([1]) : hit.res.write('a')))
   const folder = temporaryFolder(t)
   const script = async ({ Coordinator, url, to, require }) => {
@@ -136,7 +141,8 @@ test('100 workers terminated mid-request leave no thread, socket or file, and No
     const coord = new Coordinator()
     const count = async () => {
       await coord.request({ lane: 'write', url })
-      return ['task', 'fd'].map((name) => readdirSync(`/proc/self/${name}`).length)
+      // Only Linux lets threads and sockets be counted.
+      return ['task', 'fd'].map((name) => (process.platform === 'linux' ? readdirSync(`/proc/self/${name}`).length : 0))
     }
     await terminateOne()
     const before = await count()

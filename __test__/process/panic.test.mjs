@@ -7,20 +7,22 @@ import { inChild, ROOT } from '../support/child.mjs'
 import { serve } from '../support/server.mjs'
 import { temporaryFolder } from '../support/transports.mjs'
 
-/** A copy of the package whose addon has a panic planted on each thread. */
-function packageWithFaults(t) {
+function buildWithFaults() {
   const args = ['build', '--features', 'fault-injection', '--message-format', 'json-render-diagnostics', '--quiet']
   const messages = execFileSync('cargo', args, { cwd: ROOT, encoding: 'utf8', maxBuffer: Infinity }).trim().split('\n')
   const { filenames } = messages
     .map((line) => JSON.parse(line))
     .findLast(({ reason }) => reason === 'compiler-artifact')
+  return filenames.find((path) => /\.(so|dylib|dll)$/.test(path))
+}
+
+/** A copy of the package whose addon has a panic planted on each thread. Under Wine that has been built before. */
+function packageWithFaults(t) {
+  const addon = process.env.ARKME_FAULTY_ADDON ?? buildWithFaults()
   const folder = temporaryFolder(t)
   for (const name of ['package.json', 'dist']) cpSync(join(ROOT, name), join(folder, name), { recursive: true })
   for (const name of readdirSync(ROOT).filter((name) => name.endsWith('.node'))) {
-    copyFileSync(
-      filenames.find((path) => /\.(so|dylib|dll)$/.test(path)),
-      join(folder, name),
-    )
+    copyFileSync(addon, join(folder, name))
   }
   return folder
 }

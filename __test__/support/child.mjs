@@ -7,7 +7,8 @@ import { text } from 'node:stream/consumers'
 import { fileURLToPath } from 'node:url'
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url))
-export const linuxOnly = { skip: process.platform !== 'linux' && 'needs Linux' }
+export const needsLinux = (what) => ({ skip: process.platform !== 'linux' && `needs Linux, for ${what}` })
+export const windowsOnly = { skip: process.platform !== 'win32' && 'needs Windows' }
 
 const INHERITED = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/_proxy$|^NODE_EXTRA_CA_CERTS$|^NODE_TEST_CONTEXT$/i.test(name)),

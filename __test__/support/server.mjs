@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { createSecureServer } from 'node:http2'
 import { createServer as createTlsServer } from 'node:https'
-import { createServer as createTcpServer } from 'node:net'
+import { connect, createServer as createTcpServer } from 'node:net'
 import { buffer } from 'node:stream/consumers'
 
 export const certificate = (name) => readFileSync(new URL(`certificates/${name}`, import.meta.url), 'utf8')
@@ -53,6 +53,21 @@ export async function serve(t, handle, { protocol = 'http', identity = 'localhos
 export async function serveTcp(t, onSocket) {
   const { port, sockets } = await listen(t, createTcpServer(onSocket))
   return { url: `http://127.0.0.1:${port}`, port, sockets }
+}
+
+/** A proxy that takes every CONNECT to that one port, whatever name was asked for. */
+export const serveTunnel = (t, port) => serveRelay(t, port, 'HTTP/1.1 200 OK\r\n\r\n')
+
+/** The same in SOCKS 4. */
+export const serveSocks4 = (t, port) => serveRelay(t, port, Buffer.from([0, 90, 0, 0, 0, 0, 0, 0]))
+
+function serveRelay(t, port, consent) {
+  return serveTcp(t, (socket) =>
+    socket.once('data', () => {
+      socket.write(consent)
+      socket.pipe(connect(port, '127.0.0.1').on('error', () => {})).pipe(socket)
+    }),
+  )
 }
 
 async function listen(t, server) {

@@ -1,4 +1,4 @@
-import { resolve, sep } from 'node:path'
+import { resolve, sep, toNamespacedPath } from 'node:path'
 import type * as api from '../../index.js'
 import type { Core } from '../calls/core.js'
 import { abort } from '../calls/signals.js'
@@ -28,22 +28,26 @@ export function download(core: Core, options: api.Download): Promise<api.Downloa
   }
   const flags = checkBoolean('resume', options.resume) ? Flag.Resumes : 0
   tidyUpAtExit()
-  const terms = readHttpCall(core, options, Form.Download, flags, undefined, resolve(given))
-  return core.engine.submit(terms, DOWNLOAD) as Promise<api.Downloaded>
+  const path = resolve(given)
+  // On Windows, only this form names the same file as `path` does in Node's `fs`.
+  const terms = readHttpCall(core, options, Form.Download, flags, undefined, toNamespacedPath(path))
+  return core.engine.submit(terms, downloadTo(path)) as Promise<api.Downloaded>
 }
 
-const DOWNLOAD: CallKind<HttpCallTerms, DownloadCall> = {
-  caller: (terms) => new DownloadCall(terms),
-  work: (terms, service, caller) => new Download(terms, service, caller),
+function downloadTo(path: string): CallKind<HttpCallTerms, DownloadCall> {
+  return {
+    caller: (terms) => new DownloadCall(terms, path),
+    work: (terms, service, caller) => new Download(terms, service, caller),
+  }
 }
 
 class DownloadCall extends TransferCall {
   readonly #path: string
   readonly #maxBytes: number
 
-  constructor(terms: HttpCallTerms) {
+  constructor(terms: HttpCallTerms, path: string) {
     super(terms)
-    this.#path = terms.http.to!
+    this.#path = path
     this.#maxBytes = terms.http.maxBytes
   }
 

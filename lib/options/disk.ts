@@ -1,4 +1,4 @@
-import { resolve } from 'node:path'
+import { resolve, toNamespacedPath } from 'node:path'
 import { isUint8Array } from 'node:util/types'
 import type * as api from '../../index.js'
 import type { DiskOptions } from '../seam/kinds.js'
@@ -20,5 +20,13 @@ export function readDisk(disk: api.Disk): DiskOptions {
   if (typeof maxBytes !== 'number' || maxBytes < 1 || Math.floor(maxBytes) !== maxBytes) {
     throw wrongType('disk.maxBytes', 'a whole number, 1 or more, or Infinity', show(maxBytes))
   }
-  return { path: resolve(path), key: key === false ? undefined : key, maxBytes }
+  return { path: forSqlite(resolve(path)), key: key === false ? undefined : key, maxBytes }
+}
+
+/**
+ * On Windows a long path needs the namespaced form. Even in that form SQLite drops the last dot of a folder's name, as
+ * most programs there do, so the cache's other files must go where its database does.
+ */
+function forSqlite(path: string): string {
+  return process.platform === 'win32' ? toNamespacedPath(path.replace(/(?<=[^\\.])\.+(?=\\|$)/g, '')) : path
 }

@@ -2,9 +2,12 @@
 //! resume it, and with `resume` it outlives the download. It takes its final name only when the host's thread says so.
 
 mod closing;
+mod destination;
 mod identity;
 mod kept;
 mod ledger;
+mod naming;
+mod open_file;
 mod partial;
 mod place;
 mod receive;
@@ -14,13 +17,15 @@ mod writer;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::{Method, StatusCode, header};
 
 use self::closing::Closing;
 pub use self::identity::{Digest, Identity, digest_of};
 pub use self::kept::{FileNote, KeptFiles};
+pub use self::naming::Naming;
+use self::naming::Renames;
 use self::partial::Partial;
 use self::receive::{LinedUp, receive};
 use self::tenure::{Ending, Tenure};
@@ -38,12 +43,13 @@ pub struct Download {
     tenure: Arc<Tenure>,
     writer: tokio::sync::Mutex<Writer>,
     has_begun: AtomicBool,
+    renames: Renames,
 }
 
 impl Download {
     pub fn new(to: PathBuf) -> Arc<Self> {
-        let (writer, has_begun) = Default::default();
-        Arc::new(Self { tenure: Arc::new(Tenure::new(to)), writer, has_begun })
+        let (writer, has_begun, renames) = Default::default();
+        Arc::new(Self { tenure: Arc::new(Tenure::new(to)), writer, has_begun, renames })
     }
 
     /// Whether more of the file can be resumed now than after any earlier attempt. Any thread may ask, at any time.
@@ -52,9 +58,9 @@ impl Download {
         resumable.now > resumable.most_after_earlier_attempts
     }
 
-    /// Gives the file its final name.
-    pub(super) fn commit(&self) -> Result<(), Error> {
-        self.tenure.commit().map_err(Error::file)
+    /// Gives the file its final name, and closes it.
+    pub(super) fn commit(&self) -> Result<Naming, Error> {
+        self.renames.judge(self.tenure.commit(), Instant::now())
     }
 
     /// Removes the partial file unless it is to be kept, and keeps an attempt from making one later.

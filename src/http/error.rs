@@ -48,8 +48,9 @@ impl Error {
             io::ErrorKind::NotFound => "the folder that `to` is in does not exist".into(),
             io::ErrorKind::IsADirectory => "`to` is a folder".into(),
             io::ErrorKind::StorageFull => "the disk is full".into(),
-            _ if error.raw_os_error().is_some() => error.to_string(),
-            kind => kind.to_string(),
+            io::ErrorKind::ResourceBusy => "another program has `to` open, or it may not be replaced".into(),
+            io::ErrorKind::InvalidFilename => "a name in `to` is too long, or is not allowed".into(),
+            _ => error.to_string(),
         };
         let message = format!("the download cannot be saved: {problem}");
         Self { system_code: system_code(&error), ..Self::new(ErrorKind::File, message) }
@@ -63,6 +64,11 @@ pub fn system_code(error: &io::Error) -> Option<&'static str> {
         PermissionDenied => "EACCES",
         IsADirectory => "EISDIR",
         NotADirectory => "ENOTDIR",
+        ResourceBusy => "EBUSY",
+        InvalidInput => "EINVAL",
+        // Windows has one answer for every name that it will not take.
+        InvalidFilename if cfg!(windows) && error.raw_os_error().is_some() => "EINVAL",
+        InvalidFilename => "ENAMETOOLONG",
         StorageFull => "ENOSPC",
         QuotaExceeded => "EDQUOT",
         FileTooLarge => "EFBIG",

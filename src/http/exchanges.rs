@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Error;
 use super::client::Clients;
-use super::download::{FileNote, Identity, KeptFiles};
+use super::download::{FileNote, Identity, KeptFiles, Naming};
 use super::event::{Event, Inbox, Report, Reporter};
 use super::exchange::Attempt;
 use super::host::{Answer, Answerer, Question};
@@ -145,7 +145,8 @@ impl Exchanges {
         if let Some(exchange) = self.by_flight.get_mut(flight).and_then(Option::take)
             && let Sink::File(download) = &exchange.request.sink
         {
-            self.io.close_file(self.kept_files.follow(download, || download.end()));
+            // Freeing the blocks of a large file takes a while, and happens where it is closed.
+            self.io.spawn(self.kept_files.follow(download, || download.end()));
         }
     }
 
@@ -208,17 +209,27 @@ impl Exchanges {
         }
     }
 
-    /// `None` for a question from an upload that has been started over.
+    /// `None` for a question from an upload that has been started over, and for a download that must wait for its name.
     fn take_note(&mut self, flight: usize, mut event: Event, answerer: Option<Answerer>) -> Option<Event> {
         let Exchange { request, live } = self.by_flight[flight].as_mut()?;
         let live = live.as_mut()?;
         if let Sink::File(download) = &request.sink {
             self.kept_files.note_place(download);
             // The file takes its name here, so that no abort or logout can come between that and its callers' answer.
-            if matches!(event, Event::Transferred { .. })
-                && let Err(error) = self.kept_files.follow(download, || download.commit())
-            {
-                event = Event::Failed(error);
+            if matches!(event, Event::Transferred { .. }) {
+                match self.kept_files.follow(download, || download.commit()) {
+                    Ok(Naming::Done) => {}
+                    Ok(Naming::TryAgainIn(wait)) => {
+                        let (inbox, flight) = (self.inbox.clone(), flight as u32);
+                        let reporter = Reporter { inbox, flight, serial: live.serial, is_local: false };
+                        self.io.spawn(async move {
+                            tokio::time::sleep(wait).await;
+                            reporter.report(event);
+                        });
+                        return None;
+                    }
+                    Err(error) => event = Event::Failed(error),
+                }
             }
         }
         match &mut event {

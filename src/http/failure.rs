@@ -4,12 +4,17 @@ use std::error::Error as StdError;
 use std::io;
 
 use h2::Reason;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
 use rustls::{AlertDescription, CertificateError, InvalidMessage, OtherError};
 
 use super::error::{Error, ErrorKind, system_code};
 use super::network::CONNECT_TIMEOUT;
 
 const OTHER_TRANSPORT: &str = "give its service a `fetch` that can reach it";
+
+/// hyper-util exports this type only as the error of its tunnel.
+type TunnelError = <Tunnel<HttpConnector> as tower::Service<http::Uri>>::Error;
 
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
@@ -74,15 +79,22 @@ fn describe(error: &reqwest::Error) -> String {
         format!("could not connect through the proxy: {root}")
     } else if error.is_connect() && error.is_timeout() {
         format!("could not connect within {} s", CONNECT_TIMEOUT.as_secs())
-    } else if root.starts_with("tunnel error") {
-        // hyper-util does not export the type of this error. Only the wording depends on it.
-        format!("the proxy refused the connection; check its address and password ({root})")
+    } else if let Some(error) = find_cause(error) {
+        format!("the proxy {} ({root})", tunnel_problem(error))
     } else if error.is_connect() {
         format!("could not connect: {root}")
     } else if was_refused(error) {
         format!("the server refused the request without processing it: {root}")
     } else {
         format!("the connection failed: {root}")
+    }
+}
+
+fn tunnel_problem(error: &TunnelError) -> &'static str {
+    match error {
+        TunnelError::ProxyAuthRequired => "refused the connection without the right user name and password",
+        TunnelError::TunnelUnsuccessful => "refused the connection, or could not reach the server",
+        _ => "broke off the connection; check its address",
     }
 }
 

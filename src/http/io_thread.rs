@@ -21,7 +21,7 @@ const STAY_AWAKE: Duration = Duration::from_micros(100);
 
 enum Job {
     Attempt(Attempt, AbortRegistration),
-    CloseFile(BoxFuture<'static, ()>),
+    Task(BoxFuture<'static, ()>),
 }
 
 struct IoThread {
@@ -54,7 +54,7 @@ impl IoThread {
             while let Some(job) = next_job(&mut received, &mut last_gap).await {
                 match job {
                     Job::Attempt(attempt, abort) => drop(tokio::spawn(Abortable::new(run(attempt), abort))),
-                    Job::CloseFile(close) => drop(tokio::spawn(close)),
+                    Job::Task(task) => drop(tokio::spawn(task)),
                 }
             }
         };
@@ -89,9 +89,9 @@ impl Io {
         Ok(Running(handle))
     }
 
-    /// Freeing the blocks of a large file takes a while, and happens where it is closed.
-    pub(super) fn close_file(&self, close: impl Future<Output = ()> + Send + 'static) {
-        self.0.borrow().as_ref().map(|io| io.jobs.send(Job::CloseFile(close.boxed())));
+    /// For what follows an attempt. If the thread never started there was none, and the task is dropped.
+    pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.0.borrow().as_ref().map(|io| io.jobs.send(Job::Task(task.boxed())));
     }
 
     /// For work on files that would hold up the host's thread.

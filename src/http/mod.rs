@@ -37,6 +37,7 @@ mod resume;
 mod retry_after;
 mod roots;
 mod services;
+mod system_proxy;
 mod trust;
 mod upload;
 

@@ -3,13 +3,16 @@
 use std::time::Duration;
 
 use http::HeaderValue;
-use reqwest::{Client, ClientBuilder};
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::{Client, ClientBuilder, NoProxy};
 use url::{Host, Url};
 
 use super::error::{Error, ErrorKind};
 use super::request::{BadRequest, latin1_value};
 use super::roots::ExtraRoots;
+use super::system_proxy::{Settings, parse_proxy_url};
 use super::trust::tls_config;
+use crate::base_url::origin;
 
 const USER_AGENT: &str = concat!("arkme-coordinator/", env!("CARGO_PKG_VERSION"));
 /// For the name look-up, the proxy and the TLS handshake together.
@@ -30,11 +33,25 @@ pub enum Proxy {
 
 impl Proxy {
     pub fn parse(text: &str) -> Result<Self, BadRequest> {
-        (Url::parse(text).ok())
-            .filter(|url| matches!(url.scheme(), "http" | "https" | "socks4" | "socks4a" | "socks5" | "socks5h"))
+        parse_proxy_url(text)
             .and_then(|url| reqwest::Proxy::all(url).ok())
             .map(|proxy| Self::Explicit(Box::new(proxy)))
             .ok_or_else(|| BadRequest("network.proxy must be false or an http:, https: or socks5: URL".into()))
+    }
+}
+
+/// How the connections to one origin are made.
+pub(super) enum Route {
+    Direct,
+    /// reqwest reads `HTTP_PROXY` and the like by itself.
+    ByEnvironment,
+    Through(Box<reqwest::Proxy>),
+}
+
+impl Route {
+    /// A proxy may speak TLS too.
+    pub fn may_use_tls(&self, url: &Url) -> bool {
+        url.scheme() == "https" || !matches!(self, Self::Direct)
     }
 }
 
@@ -55,8 +72,22 @@ impl Network {
         matches!(self.proxy, Proxy::System) && !is_loopback(url)
     }
 
-    /// The system's proxy is read when the client is built, and never again by that client.
-    pub(super) fn client_builder(&self, url: &Url, needs_http1: bool) -> Result<ClientBuilder, Error> {
+    /// Reads the system's proxy anew. The environment's variables come before the system's settings.
+    pub(super) fn route(&self, url: &Url) -> Result<Route, Error> {
+        Ok(match &self.proxy {
+            Proxy::Explicit(proxy) => Route::Through(proxy.clone()),
+            _ if !self.uses_system_proxy(url) => Route::Direct,
+            _ if origin(url).parse().is_ok_and(|uri| Matcher::from_env().intercept(&uri).is_some()) => {
+                Route::ByEnvironment
+            }
+            _ => match Settings::read().proxy_for(url)? {
+                Some(proxy) => Route::Through(Box::new(reqwest::Proxy::all(proxy)?.no_proxy(NoProxy::from_env()))),
+                None => Route::Direct,
+            },
+        })
+    }
+
+    pub(super) fn client_builder(&self, route: Route, needs_http1: bool) -> Result<ClientBuilder, Error> {
         let mut tls = tls_config(&self.roots).map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))?;
         tls.alpn_protocols =
             if needs_http1 { vec![b"http/1.1".into()] } else { vec![b"h2".into(), b"http/1.1".into()] };
@@ -84,10 +115,10 @@ impl Network {
         // reqwest's 30 s would end an upload that a server is slow to read, whatever the call's timeout.
         #[cfg(target_os = "linux")]
         let builder = builder.tcp_user_timeout(None);
-        Ok(match &self.proxy {
-            Proxy::Explicit(proxy) => builder.proxy((**proxy).clone()),
-            _ if self.uses_system_proxy(url) => builder,
-            _ => builder.no_proxy(),
+        Ok(match route {
+            Route::Direct => builder.no_proxy(),
+            Route::ByEnvironment => builder,
+            Route::Through(proxy) => builder.proxy(*proxy),
         })
     }
 }

@@ -128,10 +128,12 @@ impl Pools {
 
     fn make_pool(&self, id: u64, url: &Url, origin: &Origin) -> Result<(Client, Arc<Pool>), Error> {
         let pool_ended = CancellationToken::new();
-        let builder = (self.network.client_builder(url, origin.needs_http1)?)
+        let route = self.network.route(url)?;
+        let may_use_tls = route.may_use_tls(url);
+        let builder = (self.network.client_builder(route, origin.needs_http1)?)
             .pool_idle_timeout(origin.idle_timeout)
             .pool_max_idle_per_host(MAX_IDLE_SOCKETS_PER_ORIGIN);
-        let client = handshakes::watch(builder, pool_ended.clone()).build()?;
+        let client = handshakes::watch(builder, pool_ended.clone(), may_use_tls).build()?;
         let pool = Pool {
             id,
             made_at: Instant::now(),
@@ -259,6 +261,15 @@ mod tests {
         assert_eq!(lease(&pools, 1).pool.id, before);
         lock(&pools.table).made_at.since_boot -= SHORTEST_SLEEP * 2;
         assert_ne!(lease(&pools, 1).pool.id, before);
+    }
+
+    #[test]
+    fn a_pool_serves_until_it_is_as_old_as_the_servers_idle_limit() {
+        let (pools, limit) = (pools(), Duration::from_secs(30));
+        let first = lease(&pools, 1);
+        first.limit_idle_time(&"http://localhost:1/".parse().unwrap(), limit);
+        assert_eq!(lease(&pools, 1).pool.id, first.pool.id);
+        assert!(first.pool.may_have_idled_past(limit, first.pool.made_at + limit));
     }
 
     #[test]

@@ -14,13 +14,12 @@ use rustls::pki_types::pem::PemObject;
 use super::request::BadRequest;
 
 type Certificate = CertificateDer<'static>;
-/// `None` where there is no root at all.
-pub type Verifier = Option<Arc<dyn ServerCertVerifier>>;
+pub type Verifier = Arc<dyn ServerCertVerifier>;
 
 pub static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
 /// Loading them costs the JavaScript thread milliseconds, so that waits until the other roots refuse a server.
-static NODE_ROOTS: OnceLock<Verifier> = OnceLock::new();
+static NODE_ROOTS: OnceLock<Option<Verifier>> = OnceLock::new();
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ExtraRoots {
@@ -31,7 +30,8 @@ pub struct ExtraRoots {
 /// The system's roots and the extra ones, as they were read at one time.
 #[derive(Debug)]
 pub struct Roots {
-    pub verifier: Verifier,
+    /// A certificate is trusted if one of them takes it.
+    pub verifiers: Vec<Verifier>,
     pub extra: Vec<Certificate>,
     /// Why some are missing, if reading them again may work.
     pub passing_failure: Option<String>,
@@ -46,8 +46,8 @@ impl Roots {
             Some(Err(error)) => file_failure = passing_failure(&error),
             None => {}
         }
-        let (verifier, system_failure) = system_verifier(extra.clone());
-        Self { verifier, extra, passing_failure: system_failure.or(file_failure) }
+        let (verifiers, system_failure) = system_verifiers(extra.clone());
+        Self { verifiers, extra, passing_failure: system_failure.or(file_failure) }
     }
 }
 
@@ -59,24 +59,27 @@ fn passing_failure(error: &io::Error) -> Option<String> {
 
 /// The platform's verifier reads these same files, but does not say when it could not.
 #[cfg(not(any(windows, target_vendor = "apple")))]
-fn system_verifier(extra: Vec<Certificate>) -> (Verifier, Option<String>) {
+fn system_verifiers(extra: Vec<Certificate>) -> (Vec<Verifier>, Option<String>) {
     let found = rustls_native_certs::load_native_certs();
     let failure = found.errors.iter().find_map(|error| match &error.kind {
         rustls_native_certs::ErrorKind::Io { inner, .. } => passing_failure(inner),
         _ => None,
     });
-    (verifier_of(found.certs.into_iter().chain(extra)), failure)
+    (Vec::from_iter(verifier_of(found.certs.into_iter().chain(extra))), failure)
 }
 
+/// The platform has rules that Node has not: Apple refuses a certificate that is valid for over 825 days, even under a
+/// private root. So the extra roots also get a verifier of their own.
 #[cfg(any(windows, target_vendor = "apple"))]
-fn system_verifier(extra: Vec<Certificate>) -> (Verifier, Option<String>) {
-    match rustls_platform_verifier::Verifier::new_with_extra_roots(extra, PROVIDER.clone()) {
-        Ok(verifier) => (Some(Arc::new(verifier)), None),
-        Err(error) => (None, Some(error.to_string())),
-    }
+fn system_verifiers(extra: Vec<Certificate>) -> (Vec<Verifier>, Option<String>) {
+    let platform = rustls_platform_verifier::Verifier::new_with_extra_roots(extra.clone(), PROVIDER.clone());
+    let failure = platform.as_ref().err().map(ToString::to_string);
+    let platform = platform.ok().map(|verifier| Arc::new(verifier) as Verifier);
+    (platform.into_iter().chain(verifier_of(extra.into_iter())).collect(), failure)
 }
 
-fn verifier_of(roots: impl Iterator<Item = Certificate>) -> Verifier {
+/// `None` where there is no root at all.
+fn verifier_of(roots: impl Iterator<Item = Certificate>) -> Option<Verifier> {
     let mut store = RootCertStore::empty();
     store.add_parsable_certificates(roots);
     Some(WebPkiServerVerifier::builder_with_provider(store.into(), PROVIDER.clone()).build().ok()?)
@@ -90,8 +93,8 @@ pub fn set_node_roots(pem: &str) {
     NODE_ROOTS.get_or_init(|| verifier_of(certificates_in(pem).flatten()));
 }
 
-pub fn node_verifier() -> Option<&'static dyn ServerCertVerifier> {
-    NODE_ROOTS.get()?.as_deref()
+pub fn node_verifier() -> Option<&'static Verifier> {
+    NODE_ROOTS.get()?.as_ref()
 }
 
 pub fn parse_certificates(option: &str, pem: &str) -> Result<Vec<Certificate>, BadRequest> {

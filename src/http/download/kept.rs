@@ -122,7 +122,7 @@ impl KeptFiles {
 /// Leaves alone what is in use, and what another scope has put under the same name since.
 fn remove_unused((to, identity): &(PathBuf, Identity)) -> Vec<Place> {
     Place::leftovers(to)
-        .filter(|place| place.open_validator().and_then(|mut file| read_identity(&mut file)) == Some(*identity))
+        .filter(|place| place.open_validator().and_then(|file| read_identity(&file)) == Some(*identity))
         .inspect(Place::remove)
         .collect()
 }

@@ -4,13 +4,14 @@
 //! so it does not matter which writes a kill or a power cut has lost. Each checksum begins with the head, so a
 //! damaged head confirms nothing.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::io;
+use std::sync::Arc;
 
 use flate2::Crc;
 use http::{HeaderValue, header};
 
 use super::identity::{Digest, Identity};
+use super::open_file::OpenFile;
 use crate::http::resume::Validator;
 
 const MAGIC: &[u8; 8] = b"arkmedl\x01";
@@ -22,7 +23,7 @@ const UNKNOWN_LENGTH: u64 = u64::MAX;
 const OWN_RESOURCE: Digest = [0; 32];
 
 pub struct Ledger {
-    file: File,
+    file: Arc<OpenFile>,
     head: Vec<u8>,
     /// Of the last stretch, so far.
     checksum: Crc,
@@ -46,40 +47,48 @@ fn head_of(identity: Identity, validator: &Validator, own_resource: &Digest) -> 
     .concat())
 }
 
-fn read_array<const N: usize>(from: &mut impl Read, seen: &mut Vec<u8>) -> Option<[u8; N]> {
+fn read_array<const N: usize>(file: &OpenFile, offset: u64) -> Option<[u8; N]> {
     let mut bytes = [0; N];
-    from.read_exact(&mut bytes).ok()?;
-    seen.extend(bytes);
-    Some(bytes)
+    file.read_at(offset, &mut bytes).ok().map(|()| bytes)
 }
 
-/// Reads from the start of a validator file. `None` also for another version of the format.
-pub fn read_identity(file: &mut File) -> Option<Identity> {
-    read_array(file, &mut Vec::new()).filter(|magic| magic == MAGIC)?;
-    read_array(file, &mut Vec::new()).map(Identity)
+/// Reads the field that follows `head`, and adds it to that.
+fn read_field<const N: usize>(file: &OpenFile, head: &mut Vec<u8>) -> Option<[u8; N]> {
+    read_array(file, head.len() as u64).inspect(|field| head.extend(field))
+}
+
+/// `None` also for another version of the format.
+pub fn read_identity(file: &OpenFile) -> Option<Identity> {
+    read_array(file, 0).filter(|magic| magic == MAGIC)?;
+    read_array(file, MAGIC.len() as u64).map(Identity)
 }
 
 impl Ledger {
-    fn new(file: File, head: Vec<u8>, validator: &Validator) -> Self {
+    fn new(file: Arc<OpenFile>, head: Vec<u8>, validator: &Validator) -> Self {
         let most_covered = validator.length.unwrap_or(UNKNOWN_LENGTH).saturating_sub(1);
         Self { file, head, checksum: Crc::new(), covered: 0, most_covered }
     }
 
-    pub fn begin(mut file: File, identity: Identity, validator: &Validator, own_resource: &Digest) -> io::Result<Self> {
+    pub fn begin(
+        file: Arc<OpenFile>,
+        identity: Identity,
+        validator: &Validator,
+        own_resource: &Digest,
+    ) -> io::Result<Self> {
         let head = head_of(identity, validator, own_resource)?;
-        file.write_all(&head)?;
+        file.write_at(0, &head)?;
         Ok(Self::new(file, head, validator))
     }
 
     /// `None` unless the file is of this identity. It covers nothing until [`Self::confirm`].
-    pub fn open(mut file: File, identity: Identity, own_resource: &Digest) -> Option<(Self, Validator)> {
-        read_identity(&mut file).filter(|found| *found == identity)?;
+    pub fn open(file: Arc<OpenFile>, identity: Identity, own_resource: &Digest) -> Option<(Self, Validator)> {
+        read_identity(&file).filter(|found| *found == identity)?;
         let mut head = [&MAGIC[..], &identity.0].concat();
-        let resource = read_array(&mut file, &mut head)?;
-        let length = u64::from_le_bytes(read_array(&mut file, &mut head)?);
-        let [kind] = read_array(&mut file, &mut head)?;
-        let mut value = vec![0; u16::from_le_bytes(read_array(&mut file, &mut head)?).into()];
-        file.read_exact(&mut value).ok()?;
+        let resource = read_field(&file, &mut head)?;
+        let length = u64::from_le_bytes(read_field(&file, &mut head)?);
+        let [kind] = read_field(&file, &mut head)?;
+        let mut value = vec![0; u16::from_le_bytes(read_field(&file, &mut head)?).into()];
+        file.read_at(head.len() as u64, &mut value).ok()?;
         head.extend(&value);
         let validator = Validator {
             resource: if resource == OWN_RESOURCE { *own_resource } else { resource },
@@ -90,19 +99,19 @@ impl Ledger {
         Some((Self::new(file, head, &validator), validator))
     }
 
-    pub fn file(&self) -> &File {
+    pub fn file(&self) -> &OpenFile {
         &self.file
     }
 
     /// Gives how many bytes of `partial` are as they were written, and drops the marks beyond them.
-    pub fn confirm(&mut self, mut partial: &File, is_wanted: impl Fn() -> bool) -> io::Result<u64> {
-        let (mut marks, mut stretch) = (BufReader::new(&self.file), vec![0; STRETCH_BYTES as usize]);
-        partial.rewind()?;
+    pub fn confirm(&mut self, partial: &OpenFile, is_wanted: impl Fn() -> bool) -> io::Result<u64> {
+        let mut stretch = vec![0; STRETCH_BYTES as usize];
         while self.covered.is_multiple_of(STRETCH_BYTES)
-            && let Some(end) = read_array(&mut marks, &mut Vec::new()).map(u64::from_le_bytes)
-            && let Some(expected) = read_array(&mut marks, &mut Vec::new()).map(u32::from_le_bytes)
+            && let mark = self.offset_of_mark(self.covered / STRETCH_BYTES)
+            && let Some(end) = read_array(&self.file, mark).map(u64::from_le_bytes)
+            && let Some(expected) = read_array(&self.file, mark + 8).map(u32::from_le_bytes)
             && let size @ 1..=STRETCH_BYTES = end.saturating_sub(self.covered)
-            && partial.read_exact(&mut stretch[..size as usize]).is_ok()
+            && partial.read_at(self.covered, &mut stretch[..size as usize]).is_ok()
         {
             if !is_wanted() {
                 return Err(io::ErrorKind::Interrupted.into());
@@ -129,8 +138,8 @@ impl Ledger {
             }
             self.checksum.update(within);
             (self.covered, bytes) = (self.covered + within.len() as u64, rest);
-            self.file.seek(SeekFrom::Start(self.offset_of_mark(stretch)))?;
-            self.file.write_all(&[&self.covered.to_le_bytes()[..], &self.checksum.sum().to_le_bytes()].concat())?;
+            let mark = [&self.covered.to_le_bytes()[..], &self.checksum.sum().to_le_bytes()].concat();
+            self.file.write_at(self.offset_of_mark(stretch), &mark)?;
         }
         Ok(())
     }

@@ -1,9 +1,10 @@
 //! The part of a download that is on disk. All of this blocks, so it runs on the threads that are there for that.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io;
 use std::sync::Arc;
 
+use super::destination;
 use super::identity::Digest;
 use super::ledger::{Ledger, STRETCH_BYTES};
 use super::place::{Place, restrict};
@@ -29,12 +30,9 @@ impl Partial {
     /// Continues what an earlier download of the same identity kept, and removes all else that was left for `to`.
     /// `before_reading` is called if there is a file to read back, which can take long.
     pub fn open(tenure: Arc<Tenure>, own_resource: Digest, before_reading: impl FnOnce()) -> io::Result<Self> {
-        let replaced = fs::metadata(&tenure.to).ok();
-        if tenure.to.parent().is_none() || replaced.as_ref().is_some_and(Metadata::is_dir) {
-            return Err(io::ErrorKind::IsADirectory.into());
-        }
+        let replaced = destination::inspect(&tenure.to)?;
         let mut leftovers: Vec<Place> = Place::leftovers(&tenure.to).collect();
-        leftovers.sort_by_cached_key(|place| place.file.metadata().map_or(0, |found| found.len()));
+        leftovers.sort_by_cached_key(|place| place.length().unwrap_or(0));
         let mut inherited = None;
         for place in leftovers.into_iter().rev() {
             let identity = tenure.identity.get().filter(|_| inherited.is_none());
@@ -81,10 +79,8 @@ impl Partial {
 
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.keep_ledger();
-        let mut file = &self.place.file;
-        file.seek(SeekFrom::Start(self.length))?;
-        if let Err(error) = file.write_all(bytes) {
-            let _ = file.set_len(self.length);
+        if let Err(error) = self.place.file.write_at(self.length, bytes) {
+            let _ = self.place.file.set_len(self.length);
             return Err(error);
         }
         self.length += bytes.len() as u64;
@@ -104,11 +100,11 @@ impl Partial {
         let (identity, validator) = (*self.tenure.identity.get()?, self.validator.as_ref()?);
         Some(self.tenure.create_validator().and_then(|file| {
             let mut ledger = Ledger::begin(file, identity, validator, &self.own_resource)?;
-            let (mut file, mut stretch) = (&self.place.file, Vec::new());
-            file.rewind()?;
-            while file.take(STRETCH_BYTES).read_to_end(&mut stretch)? > 0 {
+            let mut stretch = Vec::new();
+            for offset in (0..self.length).step_by(STRETCH_BYTES as usize) {
+                stretch.resize(STRETCH_BYTES.min(self.length - offset) as usize, 0);
+                self.place.file.read_at(offset, &mut stretch)?;
                 ledger.add(&stretch)?;
-                stretch.clear();
             }
             Ok(ledger)
         }))
@@ -122,7 +118,7 @@ impl Partial {
             restrict(&self.place.file, &replaced, 0);
             self._replaced = File::open(&self.tenure.to).ok();
         }
-        self.place.file.sync_data()
+        self.place.file.with(File::sync_data)
     }
 
     /// Gives whether a later download can continue the file.

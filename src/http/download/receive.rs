@@ -1,5 +1,6 @@
 //! Moves a reply's body into the partial file.
 
+use std::fs::File;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -118,7 +119,7 @@ async fn begin_keeping(writer: &mut Writer, attempt: &Attempt) -> Result<(), Err
 async fn keep_synced(place: Arc<Place>, mut wanted: mpsc::Receiver<()>) -> Result<(), Error> {
     while wanted.recv().await.is_some() {
         let place = place.clone();
-        off_thread(move || place.file.sync_data().map_err(Error::file)).await?;
+        off_thread(move || place.file.with(File::sync_data).map_err(Error::file)).await?;
     }
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! What the host's thread and the threads that write both know of one download: which file it holds, how much of
 //! that could be resumed, and whether it has ended. No lock here is held for more than a few calls to the system.
 
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -9,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::SetOnce;
 
 use super::identity::Identity;
+use super::open_file::OpenFile;
 use super::place::Place;
 use crate::http::event::lock;
 
@@ -78,11 +78,11 @@ impl Tenure {
             return Err(io::ErrorKind::Interrupted.into());
         }
         // Until it has been read back, all of it may be good.
-        lock(&self.resumable).now = place.file.metadata()?.len();
+        lock(&self.resumable).now = place.length()?;
         Ok(hold.place.insert(Arc::new(place)).clone())
     }
 
-    pub fn create_validator(&self) -> io::Result<File> {
+    pub fn create_validator(&self) -> io::Result<Arc<OpenFile>> {
         lock(&self.hold).place.as_ref().ok_or(io::ErrorKind::Interrupted)?.create_validator()
     }
 
