@@ -1,9 +1,10 @@
 // Packs what a release publishes: a tarball for each platform, and the main one, which depends on them.
 // It works on copies, so that a checkout never depends on packages of a version that is not yet published.
 //
-//   node scripts/pack-release.mjs <folder of .node files> <output folder> [--partial]
+//   node scripts/pack-release.mjs <folder of .node files> <output folder> [--partial] [--repository <URL>]
 //
-// `--partial` passes over platforms that have no binary, for a dry run.
+// `--partial` passes over platforms that have no binary, for a dry run. `--repository` goes into each package.json:
+// npm takes a package from a workflow only if it names that workflow's repository.
 
 import { execSync } from 'node:child_process'
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
@@ -11,8 +12,12 @@ import { join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { parseArgs } from 'node:util'
 
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { partial: { type: 'boolean' } } })
-if (positionals.length !== 2) fail('usage: pack-release.mjs <folder of .node files> <output folder> [--partial]')
+const options = { partial: { type: 'boolean' }, repository: { type: 'string' } }
+const { values, positionals } = parseArgs({ allowPositionals: true, options })
+if (positionals.length !== 2) {
+  fail('usage: pack-release.mjs <folder of .node files> <output folder> [--partial] [--repository <URL>]')
+}
+const origin = values.repository && { repository: { type: 'git', url: `git+${values.repository}.git` } }
 const [binaries, output] = positionals.map((path) => resolve(path))
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 
@@ -27,27 +32,27 @@ for (const platform of platforms) {
 }
 
 for (const platform of built) {
-  pack(join(output, 'platforms'), (stage) => {
+  pack(join(output, 'platforms'), readManifest(platform.folder), (stage) => {
     cpSync(platform.folder, stage, { recursive: true })
     cpSync(join(binaries, platform.main), join(stage, platform.main))
   })
 }
 
-pack(output, (stage) => {
-  const files = main.files.filter((pattern) => pattern !== '*.node')
+const files = main.files.filter((pattern) => pattern !== '*.node')
+const optionalDependencies = Object.fromEntries(platforms.map(({ name, version }) => [name, version]))
+pack(output, { ...main, files, optionalDependencies }, (stage) => {
   const isListed = (name) => files.some((entry) => (entry[0] === '*' ? name.endsWith(entry.slice(1)) : name === entry))
   for (const name of ['README.md', ...readdirSync('.').filter(isListed)]) {
     cpSync(name, join(stage, name), { recursive: true })
   }
-  const optionalDependencies = Object.fromEntries(platforms.map(({ name, version }) => [name, version]))
-  writeFileSync(join(stage, 'package.json'), `${JSON.stringify({ ...main, files, optionalDependencies }, null, 2)}\n`)
 })
 
-function pack(destination, fill) {
+function pack(destination, manifest, fill) {
   mkdirSync(destination, { recursive: true })
   const stage = mkdtempSync(join(destination, 'stage-'))
   try {
     fill(stage)
+    writeFileSync(join(stage, 'package.json'), `${JSON.stringify({ ...manifest, ...origin }, null, 2)}\n`)
     cpSync('LICENSE', join(stage, 'LICENSE'))
     execSync('npm pack --loglevel=warn --pack-destination ..', { cwd: stage, stdio: 'inherit' })
   } finally {

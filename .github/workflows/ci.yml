@@ -21,7 +21,11 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-node@v5
         with: { node-version: 20 }
-      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends nginx-light tinyproxy
+      # A later clippy has more to say, which should not fail a change that has nothing to do with it.
+      - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends nginx-light tinyproxy redis-server
+      - name: Let the runner's Chromium start its sandbox
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
       - run: npm run test:runtimes
       - uses: actions/upload-artifact@v4
@@ -90,8 +94,14 @@ jobs:
         with: { name: dist, path: dist }
       - uses: actions/download-artifact@v5
         with: { name: 'binary-${{ matrix.host.platform }}' }
+      # The test of panics builds an addon of its own.
+      - run: rustup toolchain install 1.94 --profile minimal && rustup default 1.94
       - run: npm ci --ignore-scripts
+      - run: cargo build --locked --features fault-injection
       - run: npm run test:js
+      - if: runner.os == 'Windows'
+        run: node scripts/test.mjs windows
+        env: { ARKME_MAY_SET_SYSTEM_PROXY: '1' }
 
   # Debian 10 has glibc 2.28, and Alpine has musl.
   test-libc:
@@ -117,6 +127,8 @@ jobs:
     if: github.ref_type == 'tag'
     needs: [test, test-libc]
     runs-on: ubuntu-24.04
+    # npm trusts this workflow by the identity that GitHub gives it.
+    permissions: { contents: read, id-token: write }
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-node@v5
@@ -127,13 +139,14 @@ jobs:
         with: { name: dist, path: dist }
       - uses: actions/download-artifact@v5
         with: { pattern: 'binary-*', path: binaries, merge-multiple: true }
-      - run: node scripts/pack-release.mjs binaries release
+      - run: node scripts/pack-release.mjs binaries release --repository "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+      # npm can trust a workflow only for a package that exists, so the first release is published by hand from these.
+      - uses: actions/upload-artifact@v4
+        with: { name: release, path: release, if-no-files-found: error, overwrite: true }
+      - name: Get an npm that knows trusted publishing
+        run: npm install --global 'npm@^11.5.1'
       - name: Publish the main package last, so that it never lacks a binary
-        env:
-          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
         run: |
-          registry=$(npm config get registry)
-          npm config set "${registry#https:}:_authToken" "$NPM_TOKEN"
           version=${GITHUB_REF_NAME#v}
           if [[ $version == *-* ]]; then channel=next; else channel=latest; fi
           for tarball in ./release/platforms/*.tgz ./release/*.tgz; do

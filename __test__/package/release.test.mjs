@@ -38,7 +38,7 @@ test('a release that lacks a binary is refused', (t) => {
 
 test('a release has no script, and takes its binary from the platform package', async (t) => {
   const packer = emptyProject(t)
-  packer.node(PACK_RELEASE, checkout, '.', '--partial')
+  packer.node(PACK_RELEASE, checkout, '.', '--partial', '--repository', 'https://git.example.com/team/project')
   const platforms = readdirSync(packer.path('platforms'))
     .filter((name) => name.includes(`${process.platform}-${process.arch}`))
     .map((name) => packer.path('platforms', name))
@@ -55,6 +55,14 @@ test('a release has no script, and takes its binary from the platform package', 
     const expected = targets.map(({ platformArchABI }) => [`arkme-coordinator-${platformArchABI}`, manifest.version])
     assert.deepEqual(optionalDependencies, Object.fromEntries(expected))
     assert.equal(scripts, undefined)
+  })
+
+  await t.test('each of its packages names the repository, as trusted publishing needs', () => {
+    const names = readdirSync(project.path('node_modules')).filter((name) => name.startsWith(manifest.name))
+    assert.deepEqual(
+      names.map((name) => readJson(project.path('node_modules', name, 'package.json')).repository.url),
+      Array(2).fill('git+https://git.example.com/team/project.git'),
+    )
   })
 
   await t.test('it runs the main job', () => assert.equal(project.node('main-job.cjs'), MAIN_JOB_DONE))
