@@ -137,10 +137,7 @@ test('close ends a handshake whose request went over another connection', { time
 /** `post()` gives the socket that a request came over. The server names that timeout, and closes no socket itself. */
 async function keptAliveFor(t, seconds) {
   const headers = { connection: 'keep-alive', 'keep-alive': `timeout=${seconds}` }
-  const { server, request } = await builtIn(t, ({ req, res, reply }) => {
-    res.on('finish', () => req.socket.setTimeout(0))
-    reply([1], { headers })
-  })
+  const { server, request } = await builtIn(t, (hit) => hit.reply([1], { headers }))
   return async () => (await request('/', { json: 1 }), server.hits.at(-1).req.socket)
 }
 
@@ -173,8 +170,7 @@ test('idle sockets are bounded in all, however the calls were spread', async (t)
     for (let count = 0; count < 90; count++) calls.push(coord.request({ lane: 'open', url }))
     await hit(89)
   }
-  // Node's server would otherwise close them itself after five seconds.
-  for (const hit of servers.flatMap(({ hits }) => hits)) hit.res.on('finish', () => hit.req.socket.setTimeout(0)).end()
+  for (const hit of servers.flatMap(({ hits }) => hits)) hit.reply()
   await Promise.all(calls)
   const sockets = servers.flatMap((server) => server.sockets)
   await until(() => countOpen(sockets) <= 384)

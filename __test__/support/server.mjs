@@ -36,6 +36,8 @@ export async function serve(t, handle, { protocol = 'http', identity = 'localhos
     handle?.(hit, hits.length - 1)
   })
   server.setMaxListeners(0)
+  // On a busy machine, its timer would close an idle connection just as a test uses it again.
+  server.keepAliveTimeout = 0
   const { port, sockets } = await listen(t, server)
   return {
     url: `${protocol === 'http' ? 'http' : 'https'}://127.0.0.1:${port}`,
