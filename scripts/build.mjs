@@ -32,14 +32,28 @@ rmSync('build', { recursive: true, force: true })
 node('node_modules/typescript/bin/tsc')
 const { build } = await import('esbuild')
 const options = { bundle: true, platform: 'node', target: 'node20', outdir: 'dist', logLevel: 'warning' }
-const leaveSharedOut = {
-  name: 'leave the shared bundle out',
-  setup: ({ onResolve }) => onResolve({ filter: /\/shared\.js$/ }, () => ({ path: './shared.js', external: true })),
-}
-// Messages name classes, so those keep their names, also through a host's own bundler.
-await build({ ...options, entryPoints: ['build/shared.js'], keepNames: true })
-await build({
-  ...options,
-  entryPoints: { index: 'build/index.js', arkme: 'build/arkme/index.js', timeline: 'build/timeline/index.js' },
-  plugins: [leaveSharedOut],
+const leaveOut = (name) => ({
+  name: `leave ${name} out`,
+  setup: ({ onResolve }) =>
+    onResolve({ filter: new RegExp(`/${name}\\.js$`) }, () => ({ path: `./${name}.js`, external: true })),
 })
+// Messages name classes, so those keep their names, also through a host's own bundler.
+await build({ ...options, entryPoints: ['build/shared.js'], keepNames: true, plugins: [leaveOut('error-classes')] })
+const plugins = [leaveOut('shared'), leaveOut('error-classes')]
+const entries = ['arkme', 'timeline'].map((name) => [name, `build/${name}/index.js`])
+await build({ ...options, entryPoints: { index: 'build/index.js', ...Object.fromEntries(entries) }, plugins })
+
+/** For what a page loads: plain assignments, since esbuild's own code for exports adds 500 bytes to each file. */
+function buildLight(name, source, names, plugins) {
+  const contents = `import { ${names} } from './build/${source}'\n${names.map((it) => `exports.${it} = ${it}`).join('\n')}`
+  return build({
+    ...options,
+    stdin: { contents, resolveDir: '.' },
+    outdir: undefined,
+    outfile: `dist/${name}.js`,
+    plugins,
+  })
+}
+const errorClasses = ['CoordinatorError', 'HttpError']
+await buildLight('error-classes', 'error-classes.js', errorClasses, [])
+await buildLight('port', 'port/index.js', [...errorClasses, 'connect', 'expose'], plugins)

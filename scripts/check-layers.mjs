@@ -15,6 +15,8 @@ const FORBIDDEN = [
   [/^src\/binding\//, /\b(tokio|reqwest|rusqlite)\b/],
   [/^src\/(?!binding\/wire\/)/, /\bunsafe\b/],
   [/^lib\/(?!seam\/)/, /\/(addon|load-addon|native|mailbox|driver|tables)\.js\b/],
+  [/^lib\/(port\/|error-classes\.ts)/, /'node:|\b(Buffer|process)\b/],
+  [/^lib\//, /'electron'/],
 ]
 
 const sources = new Map(
