@@ -68,6 +68,11 @@ export abstract class Flight implements Work {
     if (this.isRunning()) this.core.engine.succeed(this, value, bytes)
   }
 
+  /** For work whose last step this is, and that may end together with much other. */
+  succeedSoon(value: unknown, bytes: number): void {
+    if (this.isRunning()) this.core.engine.succeedSoon(this, value, bytes)
+  }
+
   /** `known` overrules what the error says of itself. The callers get `outcome`, if that is not the error itself. */
   fail(error: unknown, known?: Partial<FailureFacts>, outcome = error): void {
     const facts = { ...describe(error), ...known }

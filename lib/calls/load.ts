@@ -56,8 +56,8 @@ class Load extends Operation {
   protected complete(found: unknown): void {
     if (!isMap(found)) throw wrongType('the result of load', 'a Map from id to value', kindOf(found))
     const values = this.#members.map((member) => new SharedValue(valueOf(found, member.memberId), true))
-    this.succeed(undefined, 0)
-    values.forEach((value, index) => this.#members[index]!.succeed(value, value.bytes))
+    this.succeedSoon(undefined, 0)
+    values.forEach((value, index) => this.#members[index]!.succeedSoon(value, value.bytes))
   }
 
   override fail(error: unknown, known?: Partial<FailureFacts>): void {

@@ -65,8 +65,8 @@ class Run extends Operation {
   }
 
   protected complete(result: unknown): void {
-    if (!this.#isKeyed) return this.succeed(result, 0)
+    if (!this.#isKeyed) return this.succeedSoon(result, 0)
     const shared = new SharedValue(result, this.#isCopied)
-    this.succeed(shared, shared.bytes)
+    this.succeedSoon(shared, shared.bytes)
   }
 }

@@ -7,6 +7,7 @@ import { Jobs } from './jobs.js'
 import { NONE } from './kinds.js'
 import { countInput, writeCall } from './mailbox.js'
 import { addon, checkStack, create, listeners, numbers } from './native.js'
+import { Successes } from './successes.js'
 import { Tables } from './tables.js'
 import type { Caller, CallKind, CallTerms, MakeRefresh } from './terms.js'
 import { WakeTimer } from './timer.js'
@@ -39,6 +40,8 @@ export class Driver {
   readonly #timer: WakeTimer
   /** Apart from the other, so that a test which runs all its fake timers does not empty the cache. */
   readonly #sweepTimer: WakeTimer
+  readonly #successes = new Successes()
+  readonly #successReport = { begin: () => this.#reportSuccesses() }
   #now = 0
   #deadline = Infinity
   #sweep = Infinity
@@ -101,8 +104,28 @@ export class Driver {
     return this.sendPrepared(input, ...args)
   }
 
-  /** Comes before anything is written to the mailbox or read from a flight, since the clock is the host's code. */
+  /** The engine hears of it in a microtask, or before the next input if that is sooner. So inputs keep their order. */
+  succeedSoon(flight: number, value: unknown, bytes: number): void {
+    const isFirst = this.#successes.end === 0
+    this.#successes.add(flight, this.tables.hold(value), bytes)
+    if (isFirst) this.jobs.schedule(this.#successReport)
+  }
+
+  /** Comes before anything is written to the mailbox or read from a flight, since it may run the host's code. */
   prepare(): void {
+    if (this.#successes.end > 0) this.#reportSuccesses()
+    this.#readHostState()
+  }
+
+  #reportSuccesses(): void {
+    this.#readHostState()
+    if (this.#successes.end === 0) return
+    this.#call(addon.succeedAll, this.#successes.numbers, this.#successes.end)
+    this.#successes.clear()
+    if (this.crash === undefined) this.#finishInput()
+  }
+
+  #readHostState(): void {
     if (this.#clock !== undefined) numbers[Slot.Clock] = this.#clock.read()
     if (channel.hasSubscribers === this.#isListening) return
     this.#call(addon.listen, !this.#isListening)

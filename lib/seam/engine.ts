@@ -23,6 +23,8 @@ export interface Resizable {
   onResize: ((bytes: number) => void) | undefined
 }
 
+const FEW_FLIGHTS = 4
+
 /** All that the rest of lib/ can ask of one native engine. */
 export class Engine {
   readonly #driver: Driver
@@ -65,6 +67,12 @@ export class Engine {
 
   succeed(work: Work, value: unknown, bytes: number, resizable?: Resizable): void {
     if (this.#prepareFor(work)) this.#driver.sendPrepared(addon.succeed, work.id, this.#hold(value, resizable), bytes)
+  }
+
+  /** For a function's flight. With few others under way, a microtask would cost more than it could save. */
+  succeedSoon(work: Work, value: unknown, bytes: number): void {
+    if (this.#driver.tables.flightCount <= FEW_FLIGHTS) this.succeed(work, value, bytes)
+    else if (work.id !== NONE) this.#driver.succeedSoon(work.id, value, bytes)
   }
 
   /** Gives the value that was made of what the disk had, or with none says that it could not be read. */

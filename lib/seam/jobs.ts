@@ -19,6 +19,12 @@ export class Jobs {
     this.#later.push(task)
   }
 
+  /** The same, from outside an input. */
+  schedule(task: { begin(): void }): void {
+    this.addLater(task)
+    this.#scheduleLater()
+  }
+
   /** Nothing runs until each hold has had its {@link release}. */
   hold(): void {
     this.#holds++
@@ -41,10 +47,7 @@ export class Jobs {
   }
 
   run(): void {
-    if (this.#later.length > 0 && !this.#isLaterScheduled) {
-      this.#isLaterScheduled = true
-      void settled.then(this.#runLater)
-    }
+    if (this.#later.length > 0) this.#scheduleLater()
     if (this.#count === 0 || this.#holds > 0) return
     this.#holds++
     try {
@@ -58,6 +61,12 @@ export class Jobs {
     } finally {
       this.#holds--
     }
+  }
+
+  #scheduleLater(): void {
+    if (this.#isLaterScheduled) return
+    this.#isLaterScheduled = true
+    void settled.then(this.#runLater)
   }
 
   readonly #runLater = (): void => {

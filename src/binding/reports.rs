@@ -27,6 +27,17 @@ pub fn succeed(handle: u32, flight: u32, value: u32, bytes: f64) -> Option<()> {
     })
 }
 
+/// For several operations: a flight, a value and its bytes in turn, up to `end`. Nothing starts until all are in.
+#[napi(catch_unwind)]
+pub fn succeed_all(handle: u32, numbers: &[f64], end: u32) -> Option<()> {
+    drive(handle, |coordinator, now| {
+        for &[flight, value, bytes] in numbers[..end as usize].as_chunks().0 {
+            let success = Success { value: ValueId(value as u32), bytes: bytes as usize, etag: None };
+            coordinator.engine.report(now, coordinator.flight(flight as u32), Report::Succeeded(success));
+        }
+    })
+}
+
 /// The reply is good for these callers, whatever the others make of it.
 #[napi(catch_unwind)]
 pub fn answer_early(handle: u32, flight: u32, calls: &[u32], value: u32) -> Option<()> {

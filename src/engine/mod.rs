@@ -13,6 +13,7 @@ mod drop_in;
 mod flights;
 mod input;
 mod life;
+mod queue;
 mod removals;
 mod report;
 mod scopes;
@@ -124,7 +125,7 @@ impl Engine {
 
     #[inline]
     pub fn submit(&mut self, now: Time, submission: Submission) -> Outcome {
-        self.input(now, |engine| engine.take_call(now, submission))
+        self.input(now, |engine| engine.take_call(now, &submission))
     }
 
     /// Under [`Rules::DropIn`], all calls come this way.

@@ -1,12 +1,11 @@
 //! The flights that wait for the same budgets.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use super::blocker::{Blocked, Blocker, Stopwatch};
 use super::budget::{Budgets, Charge};
 use super::lane::Standing;
 use super::needs::Slots;
 use super::ticket::Ticket;
+use crate::engine::queue::Queue;
 use crate::engine::table::{FlightId, LineId};
 use crate::engine::time::{Span, Time};
 
@@ -14,7 +13,7 @@ use crate::engine::time::{Span, Time};
 const STARVATION: Span = Span::millis(2_000);
 
 /// Branches of a line, each under one ticket.
-pub type Branches = BTreeSet<(Ticket, LineId)>;
+pub type Branches = Queue<Ticket, LineId>;
 
 /// Such a line goes by what its first flight costs.
 #[derive(Default)]
@@ -32,7 +31,7 @@ pub struct Line {
     pub charge: Charge,
     pub parent: Option<LineId>,
     /// Those for which this is the last budget.
-    pub flights: BTreeMap<Ticket, FlightId>,
+    pub flights: Queue<Ticket, FlightId>,
     /// How many flights are here or in a branch.
     pub waiting: usize,
     /// The branches that are not parked, by their first tickets.
@@ -58,10 +57,10 @@ impl Line {
             slots,
             charge,
             parent,
-            flights: BTreeMap::new(),
+            flights: Queue::default(),
             waiting: 0,
-            firsts: Branches::new(),
-            lasts: Branches::new(),
+            firsts: Branches::default(),
+            lasts: Branches::default(),
             listed_first: None,
             listed_last: None,
             is_parked: true,
@@ -72,14 +71,15 @@ impl Line {
     }
 
     /// The best ticket that all the budgets after this one would admit.
+    #[inline]
     pub fn front(&self) -> Option<Ticket> {
-        let (own, branch) = (self.flights.keys().next(), self.firsts.first().map(|(ticket, _)| ticket));
-        own.into_iter().chain(branch).min().copied()
+        let (own, branch) = (self.flights.first().map(|it| it.0), self.firsts.first().map(|it| it.0));
+        own.zip(branch).map(|(own, branch)| own.min(branch)).or(own).or(branch)
     }
 
     /// The same, if this one would too.
     pub fn first(&self) -> Option<Ticket> {
-        self.front().filter(|_| !self.is_parked)
+        if self.is_parked { None } else { self.front() }
     }
 
     /// A weighted line has looked at the cost of its first flight only, and so answers for no other.
@@ -88,7 +88,7 @@ impl Line {
     }
 
     pub fn last(&self) -> Option<Ticket> {
-        self.flights.keys().next_back().max(self.lasts.last().map(|(ticket, _)| ticket)).copied()
+        self.flights.last().map(|it| it.0).max(self.lasts.last().map(|it| it.0))
     }
 
     pub fn starves_at(&self) -> Time {

@@ -38,6 +38,7 @@ use self::lane::{Lane, Standing};
 pub use self::learning::Address;
 use self::learning::Learning;
 use self::lines::Lines;
+use self::needs::Slots;
 pub use self::needs::{Cost, Demand, Needs};
 use self::overflow::Overflow;
 pub use self::overflow::{Displaced, Full};
@@ -215,24 +216,23 @@ impl Admission {
 
     pub fn dequeue(&mut self, flight: FlightId, Place { line, ticket }: Place) {
         self.count_queued(line, -1);
-        self.lines.remove(line, ticket);
+        self.lines.remove(line, ticket, flight);
         if !self.borrowers.is_empty() {
-            self.borrowers.remove(&flight).into_iter().flatten().for_each(|line| self.lines.remove(line, ticket));
+            self.borrowers.remove(&flight).into_iter().flatten().for_each(|line| self.lines.remove(line, ticket, flight));
         }
     }
 
     pub fn change_ticket(&mut self, flight: FlightId, place: &mut Place, ticket: Ticket) {
         let old = std::mem::replace(&mut place.ticket, ticket);
         for line in self.borrowers.get(&flight).into_iter().flatten().chain([&place.line]) {
-            self.lines.change_ticket(*line, old, ticket);
+            self.lines.change_ticket(*line, flight, old, ticket);
         }
     }
 
+    #[inline]
     fn count_queued(&mut self, line: LineId, change: isize) {
-        if self.lines.takes_room(line) {
-            for line in self.lines.path(line).filter(|line| line.weighing.is_none()) {
-                self.budgets[line.charge.budget].count_queued(change);
-            }
+        for line in self.lines.path(line).filter(|line| line.slots == Slots::Free && line.weighing.is_none()) {
+            self.budgets[line.charge.budget].count_queued(change);
         }
     }
 

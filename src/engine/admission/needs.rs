@@ -82,9 +82,12 @@ impl Admission {
             charges.extend([stand_in, demand.route?].map(Charge::for_slot));
             return Some(Needs { standing, slots: Slots::Free, charges });
         };
-        let service = &self.services[demand.service];
         charges.push(Charge::for_slot(lane.budget));
         self.total.into_iter().for_each(|total| charges.push(Charge::for_slot(total)));
+        if demand.service == self.services.none() {
+            return Some(Needs { standing: lane.standing, slots: Slots::Free, charges });
+        }
+        let service = &self.services[demand.service];
         charges.push(Charge::for_slot(service.budget));
         for &budget in &service.quotas {
             let cost = self.budgets[budget].quota().map_or(1, |quota| demand.cost_of(&quota.name));
@@ -108,10 +111,15 @@ impl Admission {
     }
 
     /// Whether a queued flight with these needs still has the learned counts and loans that it queued for.
-    pub fn is_up_to_date(&self, needs: &Needs, demand: &Demand) -> bool {
+    #[inline]
+    pub fn is_up_to_date<'a>(&self, needs: &Needs, demand: impl FnOnce() -> Demand<'a>) -> bool {
+        // A count takes no slot, and a loan stands in for one.
+        if self.learning.is_empty() && needs.charges.iter().all(|charge| charge.needs_slot) {
+            return true;
+        }
         let is_learned = |charge: &&Charge| self.budgets.get(charge.budget).is_none_or(|it| it.count().is_some());
         let known = needs.charges.iter().filter(is_learned).copied();
-        known.eq(self.learned_charges(demand))
+        known.eq(self.learned_charges(&demand()))
     }
 
     /// A quota that could never pay for it.

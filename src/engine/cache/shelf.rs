@@ -3,11 +3,10 @@
 //! Each item belongs to a group. When a bound is passed, the group that holds most of it gives up its least recently
 //! used item, so that a flood of thumbnails pushes out only thumbnails.
 
-use std::collections::BTreeSet;
-
 use hashlink::LinkedHashMap;
 
 use crate::engine::config::Bounds;
+use crate::engine::queue::Queue;
 use crate::engine::table::RecordId;
 use crate::engine::time::Time;
 
@@ -32,14 +31,14 @@ pub struct Spot {
 pub struct Shelf<T> {
     bounds: Bounds,
     groups: Vec<Group<T>>,
-    expiries: BTreeSet<(Time, Spot)>,
+    expiries: Queue<Time, Spot>,
     bytes: usize,
 }
 
 impl<T> Shelf<T> {
     pub fn new(bounds: Bounds, groups: usize) -> Self {
         let groups = (0..groups).map(|_| Group { items: LinkedHashMap::default(), bytes: 0 }).collect();
-        Self { bounds, groups, expiries: BTreeSet::new(), bytes: 0 }
+        Self { bounds, groups, expiries: Queue::default(), bytes: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -67,7 +66,7 @@ impl<T> Shelf<T> {
             let group = &mut self.groups[spot.group as usize];
             group.items.insert(spot.record, Item { content, bytes, expires_at });
             group.bytes += bytes;
-            self.expiries.insert((expires_at, spot));
+            self.expiries.insert(expires_at, spot);
             self.bytes += bytes;
         }
     }
@@ -77,14 +76,14 @@ impl<T> Shelf<T> {
         let group = &mut self.groups[spot.group as usize];
         let Item { content, bytes, expires_at } = group.items.remove(&spot.record)?;
         group.bytes -= bytes;
-        self.expiries.remove(&(expires_at, spot));
+        self.expiries.remove(expires_at, spot);
         self.bytes -= bytes;
         Some((content, expires_at))
     }
 
     /// Removes one item that has expired or is over the bounds.
     pub fn evict(&mut self, now: Time) -> Option<RecordId> {
-        let expired = self.expiries.first().filter(|(at, _)| *at <= now).map(|(_, spot)| *spot);
+        let expired = self.expiries.first().filter(|(at, _)| *at <= now).map(|(_, spot)| spot);
         let spot = expired.or_else(|| self.over_bounds())?;
         self.remove(spot);
         Some(spot.record)
@@ -101,6 +100,6 @@ impl<T> Shelf<T> {
     }
 
     pub fn next_expiry(&self) -> Time {
-        self.expiries.first().map_or(Time::NEVER, |(at, _)| *at)
+        self.expiries.first().map_or(Time::NEVER, |(at, _)| at)
     }
 }

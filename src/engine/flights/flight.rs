@@ -190,6 +190,12 @@ impl Flight {
         self.extras.as_ref().map_or(Time::ZERO, |extras| extras.recovery.backoff_until())
     }
 
+    /// False if it is sure to have no throttle or counts that have yet to be acted on.
+    #[inline]
+    pub fn has_had_trouble(&self) -> bool {
+        self.extras.is_some()
+    }
+
     /// What its last attempt's reply or hook asked for.
     pub fn throttle(&self) -> Option<Throttle> {
         self.extras.as_ref()?.recovery.throttle()

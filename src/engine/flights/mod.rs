@@ -22,17 +22,29 @@ use self::recovery::Recovery;
 pub use self::recovery::Throttle;
 use super::admission::{Allowance, Cost, Lender, Permit, Place};
 use super::cache::{Claim, IdentityBytes, Prefix};
+use super::queue::Queue;
 use super::table::{BudgetId, CallId, FlightId, LaneId, Position, ServiceId, Table};
 use super::time::Time;
 use super::value::Value;
 use super::watches::Run;
 
+/// A flight has one at most, and its state says what it means.
+#[derive(Default)]
+struct Deadlines(Queue<Time, FlightId>);
+
+impl Deadlines {
+    #[inline]
+    fn set(&mut self, id: FlightId, own: &mut Time, deadline: Time) {
+        let listed = |at| Some(at).filter(|at| *at != Time::NEVER);
+        self.0.relist(id, listed(std::mem::replace(own, deadline)), listed(deadline));
+    }
+}
+
 #[derive(Default)]
 pub struct Flights {
     flights: Table<FlightId, Flight>,
     calls: Table<CallId, Call>,
-    /// A flight has one at most, and its state says what it means.
-    deadlines: BTreeSet<(Time, FlightId)>,
+    deadlines: Deadlines,
     /// Waiting calls that have an old value to fall back on.
     content_with_stale: BTreeSet<(ServiceId, Option<BudgetId>, CallId)>,
     arrivals: u64,
@@ -93,46 +105,47 @@ impl Flights {
         })
     }
 
+    /// Gives what its callers left to be invalidated.
     #[inline]
-    pub fn remove(&mut self, id: FlightId) -> Flight {
-        self.set_deadline(id, Time::NEVER);
-        self.flights.remove(id)
+    pub fn remove(&mut self, id: FlightId) -> Vec<Prefix> {
+        let flight = &mut self.flights[id];
+        self.deadlines.set(id, &mut flight.deadline, Time::NEVER);
+        let extras = flight.extras.take();
+        self.flights.remove(id);
+        extras.map(|extras| extras.invalidates).unwrap_or_default()
     }
 
     /// Gives the state that it leaves, with whatever that held.
     #[must_use]
     #[inline]
     pub fn leave_state(&mut self, id: FlightId) -> State {
-        self.set_deadline(id, Time::NEVER);
-        std::mem::replace(&mut self.flights[id].state, State::Moving)
+        let flight = &mut self.flights[id];
+        self.deadlines.set(id, &mut flight.deadline, Time::NEVER);
+        std::mem::replace(&mut flight.state, State::Moving)
     }
 
     /// From a state that holds nothing.
     #[inline]
     pub fn enter_state(&mut self, id: FlightId, state: State, deadline: Time) {
-        let old = std::mem::replace(&mut self.flights[id].state, state);
-        assert!(!matches!(old, State::Queued(_) | State::AwaitingRefresh(_)), "a flight did not leave its line");
-        self.set_deadline(id, deadline);
+        let flight = &mut self.flights[id];
+        let is_in_line = matches!(flight.state, State::Queued(_) | State::AwaitingRefresh(_));
+        assert!(!is_in_line, "a flight did not leave its line");
+        flight.state = state;
+        self.deadlines.set(id, &mut flight.deadline, deadline);
     }
 
     #[inline]
     pub fn set_deadline(&mut self, id: FlightId, deadline: Time) {
-        let old = std::mem::replace(&mut self.flights[id].deadline, deadline);
-        if old != Time::NEVER {
-            self.deadlines.remove(&(old, id));
-        }
-        if deadline != Time::NEVER {
-            self.deadlines.insert((deadline, id));
-        }
+        self.deadlines.set(id, &mut self.flights[id].deadline, deadline);
     }
 
     pub fn next_deadline(&self) -> Time {
-        self.deadlines.first().map_or(Time::NEVER, |(at, _)| *at)
+        self.deadlines.0.first().map_or(Time::NEVER, |(at, _)| at)
     }
 
     /// A flight whose deadline has come, and which now has none.
     pub fn pop_due(&mut self, now: Time) -> Option<FlightId> {
-        let &(_, id) = self.deadlines.first().filter(|(at, _)| *at <= now)?;
+        let (_, id) = self.deadlines.0.first().filter(|(at, _)| *at <= now)?;
         self.set_deadline(id, Time::NEVER);
         Some(id)
     }
@@ -266,6 +279,6 @@ impl Flights {
 
     #[cfg(test)]
     pub fn is_empty(&self) -> bool {
-        self.flights.len() + self.calls.len() == 0 && self.deadlines.is_empty() && self.content_with_stale.is_empty()
+        self.flights.len() + self.calls.len() == 0 && self.deadlines.0.is_empty() && self.content_with_stale.is_empty()
     }
 }

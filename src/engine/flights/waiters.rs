@@ -46,7 +46,10 @@ impl Flights {
 
     #[inline]
     pub fn waiters_by_arrival(&self, id: FlightId) -> SmallVec<[CallId; 2]> {
-        let mut waiters = SmallVec::from_slice(&self.flights[id].waiters);
+        let mut waiters = match self.flights[id].waiters[..] {
+            [only] => return SmallVec::from_buf_and_len([only; 2], 1),
+            ref several => SmallVec::from_slice(several),
+        };
         waiters.sort_unstable_by_key(|call| self.calls[*call].arrival);
         waiters
     }

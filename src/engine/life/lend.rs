@@ -11,10 +11,8 @@ impl Engine {
     /// What a call can borrow from the flights that it is made inside.
     #[inline]
     pub(super) fn lenders_around(&mut self, outer: Option<FlightId>, encloser: Option<FlightId>) -> Vec<Lender> {
-        let mut lenders = Vec::new();
-        for id in outer.into_iter().chain(encloser.filter(|id| Some(*id) != outer)) {
-            lenders.extend(self.lenders_inside(id));
-        }
+        let mut lenders = outer.map_or_else(Vec::new, |id| self.lenders_inside(id));
+        encloser.filter(|id| Some(*id) != outer).inspect(|id| lenders.extend(self.lenders_inside(*id)));
         lenders
     }
 

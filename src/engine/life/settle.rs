@@ -46,7 +46,9 @@ impl Engine {
         self.flights.end_attempt(id);
         let news = self.news_of(now, id, value);
         self.keep_result(now, id, value);
-        self.end_flight(now, id, Ending::Success(value.clone()));
+        let ending = Ending::Success(value.clone());
+        // A throttle comes with a success when a stream or a `fetch` hands its failure over.
+        if self.flights[id].has_had_trouble() { self.end_flight(now, id, ending) } else { self.conclude(now, id, &ending) }
         news.into_iter().for_each(|news| self.tell_watches(news));
     }
 
@@ -82,7 +84,12 @@ impl Engine {
     pub(super) fn end_flight(&mut self, now: Time, id: FlightId, ending: Ending) {
         self.see_silence(now, id);
         self.apply_throttle(now, id);
-        let outcome = match ending {
+        self.conclude(now, id, &ending);
+    }
+
+    /// Once all that its last attempt showed has been taken in.
+    fn conclude(&mut self, now: Time, id: FlightId, ending: &Ending) {
+        let outcome = match *ending {
             Ending::Success(_) => Conclusion::Success,
             Ending::Failure { .. } => Conclusion::Failure,
             Ending::Dropped { reason, .. } => reason.into(),
@@ -100,7 +107,7 @@ impl Engine {
         self.reports.end_wait(now, id);
 
         for call in self.flights.waiters_by_arrival(id) {
-            let result = self.result_for(now, call, &ending);
+            let result = self.result_for(now, call, ending);
             self.note_outcome_taken(now, call, ending.value());
             self.settle_call(call, result);
         }
@@ -115,7 +122,7 @@ impl Engine {
             self.retire(id)
         }
         match work {
-            Work::Refresh => self.end_refresh(now, scope, &ending),
+            Work::Refresh => self.end_refresh(now, scope, ending),
             Work::Watch => self.end_watch(id),
             _ => {}
         }
@@ -184,9 +191,10 @@ impl Engine {
     #[inline]
     pub(super) fn retire(&mut self, id: FlightId) {
         self.release_slots(id);
-        let flight = self.flights.remove(id);
-        self.admission.count_flights(flight.service, flight.route, -1);
-        self.invalidate_each(flight.invalidates());
+        let &Flight { service, route, .. } = &self.flights[id];
+        self.admission.count_flights(service, route, -1);
+        let invalidates = self.flights.remove(id);
+        self.invalidate_each(&invalidates);
         self.actions.push_back(Action::Release { flight: id });
     }
 }

@@ -27,7 +27,7 @@ impl Engine {
 
     fn start_queued(&mut self, now: Time) {
         while let Some((id, needs)) = self.admission.next(now) {
-            if !self.admission.is_up_to_date(&needs, &self.flights[id].demand()) {
+            if !self.admission.is_up_to_date(&needs, || self.flights[id].demand()) {
                 self.requeue(now, id);
                 continue;
             }
@@ -166,9 +166,10 @@ impl Engine {
     }
 
     pub(super) fn enqueue(&mut self, now: Time, id: FlightId, ticket: Ticket) {
-        let Some(needs) = self.needs_of(id) else { return };
-        let place = self.admission.enqueue(id, self.flights[id].service, &needs, ticket);
-        self.flights[id].lenders().for_each(|lender| self.admission.queue_for_loan(id, &place, lender));
+        let flight = &self.flights[id];
+        let Some(needs) = &self.admission.needs(&flight.demand()) else { return };
+        let place = self.admission.enqueue(id, flight.service, needs, ticket);
+        flight.lenders().for_each(|lender| self.admission.queue_for_loan(id, &place, lender));
         self.reports.enter_line(now, id, || self.admission.blocked_totals(now, &place));
         self.flights.enter_state(id, State::Queued(place), Time::NEVER);
     }
@@ -205,7 +206,7 @@ impl Engine {
         let flight = &self.flights[id];
         let (policy, lane, service, is_counted) =
             (flight.policy, flight.lane, flight.service, !flight.work.is_silent());
-        let account = self.scopes.account(flight.scope);
+        let (account, is_keyed) = (self.scopes.account(flight.scope), flight.claim.is_some());
         let credentials =
             account.filter(|_| flight.work.is_exchange() && policy.takes_credentials).and_then(|it| it.headers());
         let entry = flight.record().filter(|_| policy.may_revalidate).and_then(|record| self.cache.entry(now, record));
@@ -213,13 +214,17 @@ impl Engine {
 
         let attempt = self.flights.begin_attempt(now, id, account.map_or(0, |it| it.version()), revalidates.clone());
         self.flights.enter_state(id, State::Running, now + policy.timeout);
-        self.flights.claim_mut(id).into_iter().for_each(|claim| self.cache.note_start(claim, Some(id)));
+        if is_keyed {
+            self.flights.claim_mut(id).into_iter().for_each(|claim| self.cache.note_start(claim, Some(id)));
+        }
 
         let traffic = self.traffic(lane, service);
         traffic.started += u64::from(is_counted);
         traffic.retried += u64::from(is_counted && attempt > 1);
         let (waited, waited_on) = self.reports.end_wait(now, id);
-        self.announce_flight(id, Event::Started { attempt, waited: waited.as_millis(), waited_on });
+        if self.reports.is_listening() {
+            self.announce_flight(id, Event::Started { attempt, waited: waited.as_millis(), waited_on });
+        }
         self.actions.push_back(Action::Start(Start { flight: id, attempt, credentials, revalidates }));
     }
 

@@ -18,8 +18,8 @@ pub struct Keyed<'a> {
 
 impl Engine {
     #[inline]
-    pub(in crate::engine) fn take_call(&mut self, now: Time, submission: Submission) -> Outcome {
-        let outcome = self.place(now, &submission).unwrap_or_else(Outcome::Refused);
+    pub(in crate::engine) fn take_call(&mut self, now: Time, submission: &Submission) -> Outcome {
+        let outcome = self.place(now, submission).unwrap_or_else(Outcome::Refused);
         match outcome {
             Outcome::Refused(Reason::KeyedMutation(_) | Reason::TooDear(_))
             | Outcome::Leading { .. }

@@ -209,7 +209,9 @@ impl Model {
                 _ => {}
             }
         }
-        needs.into_iter().for_each(|(limit, _)| self.pass_over_others(lane, limit));
+        // Calls with no service do not compete for one.
+        let contested = needs.into_iter().map(|(limit, _)| limit).filter(|limit| *limit != Limit::Service(0));
+        contested.for_each(|limit| self.pass_over_others(lane, limit));
     }
 
     /// A start in that lane passes over all other lanes that wait for the limit, unless their own limits stop them.

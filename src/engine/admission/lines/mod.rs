@@ -25,6 +25,9 @@ use crate::engine::time::Time;
 /// Past this many lines at one loan, its borrowers wait for it before their other budgets.
 const CROWDED: usize = 64;
 
+/// What is at one end of a line: its own flight, and its branch.
+type Ends = (Option<(Ticket, FlightId)>, Option<(Ticket, LineId)>);
+
 /// The lines that wait for one budget.
 #[derive(Default)]
 struct Gate {
@@ -73,14 +76,19 @@ impl Lines {
         std::iter::successors(Some(&self.lines[id]), |line| Some(&self.lines[line.parent?]))
     }
 
+    #[inline]
     fn charge(&self, line: &Line, flight: FlightId) -> Charge {
-        let costs = line.weighing.as_ref().and_then(|_| self.costs.get(&flight));
+        if line.weighing.is_none() {
+            return line.charge;
+        }
+        let costs = self.costs.get(&flight);
         let own = costs.into_iter().flatten().find(|charge| charge.budget == line.charge.budget);
         Charge { cost: own.map_or(1, |charge| charge.cost), ..line.charge }
     }
 
     pub fn needs(&self, id: LineId, flight: FlightId) -> Needs {
-        let mut charges: SmallVec<_> = self.path(id).map(|line| self.charge(line, flight)).collect();
+        let mut charges = SmallVec::new();
+        self.path(id).for_each(|line| charges.push(self.charge(line, flight)));
         charges.reverse();
         Needs { standing: self.lines[id].standing, slots: self.lines[id].slots, charges }
     }
@@ -92,7 +100,7 @@ impl Lines {
 
     fn branch(&self, needs: &Needs, depth: usize, parent: Option<LineId>) -> Option<LineId> {
         let charge = needs.charges[depth];
-        self.at(charge.budget).find(|id| {
+        self.gates.get(charge.budget.index())?.lines.iter().copied().find(|id| {
             let line = &self.lines[*id];
             line.parent == parent && line.slots == needs.slots && line.charge.is_like(charge)
         })
@@ -103,12 +111,12 @@ impl Lines {
         if needs.charges.iter().any(|charge| charge.cost != 1) {
             self.costs.insert(flight, needs.charges.iter().copied().filter(|charge| charge.cost != 1).collect());
         }
-        let rearranged = self.with_crowded_loans_first(needs, budgets);
+        let rearranged = (needs.slots == Slots::Borrowed).then(|| self.with_crowded_loans_first(needs, budgets)).flatten();
         let needs = rearranged.as_ref().unwrap_or(needs);
         let id = (0..needs.charges.len()).fold(None, |parent, depth| {
             Some(self.branch(needs, depth, parent).unwrap_or_else(|| self.open(needs, depth, parent, budgets)))
         })?;
-        self.lines[id].flights.insert(ticket, flight).is_none().then(|| self.count(id, 1))?;
+        self.lines[id].flights.insert(ticket, flight).then(|| self.count(id, 1))?;
         Some(id)
     }
 
@@ -119,7 +127,7 @@ impl Lines {
         let is_crowded =
             |loan: &Charge| self.gates.get(loan.budget.index()).is_some_and(|it| it.lines.len() >= CROWDED);
         let loans = || needs.charges.iter().rev().take_while(|charge| is_loan(charge));
-        (needs.slots == Slots::Borrowed && loans().any(is_crowded)).then(|| {
+        loans().any(is_crowded).then(|| {
             let mut needs = needs.clone();
             needs.charges[1..].rotate_right(loans().count());
             needs
@@ -127,18 +135,15 @@ impl Lines {
     }
 
     /// A flight leaves all its lines together.
-    pub fn remove(&mut self, id: LineId, ticket: Ticket) {
-        if let Some(flight) = self.lines[id].flights.remove(&ticket).filter(|_| !self.costs.is_empty()) {
+    pub fn remove(&mut self, id: LineId, ticket: Ticket, flight: FlightId) {
+        if self.lines[id].flights.remove(ticket, flight) && !self.costs.is_empty() {
             self.costs.remove(&flight);
         }
         self.count(id, -1);
     }
 
-    pub fn change_ticket(&mut self, id: LineId, old: Ticket, new: Ticket) {
-        let flights = &mut self.lines[id].flights;
-        if let Some(flight) = flights.remove(&old) {
-            flights.insert(new, flight);
-        }
+    pub fn change_ticket(&mut self, id: LineId, flight: FlightId, old: Ticket, new: Ticket) {
+        self.lines[id].flights.relist(flight, Some(old), Some(new));
         self.count(id, 0);
     }
 
@@ -181,8 +186,8 @@ impl Lines {
                 let old_first = std::mem::replace(&mut line.listed_first, first);
                 let old_last = std::mem::replace(&mut line.listed_last, last);
                 let parent = &mut self.lines[parent];
-                relist(&mut parent.firsts, id, old_first, first);
-                relist(&mut parent.lasts, id, old_last, last);
+                parent.firsts.relist(id, old_first, first);
+                parent.lasts.relist(id, old_last, last);
             }
             if is_empty {
                 self.close(id);
@@ -208,10 +213,12 @@ impl Lines {
             self.unreviewed.pop().or_else(|| self.openings.first().filter(|(at, _)| *at <= now).map(|(_, gate)| *gate))
         {
             self.gates[index].needs_review = false;
-            let ids = SmallVec::<[LineId; 2]>::from_slice(&self.gates[index].lines);
-            ids.iter().for_each(|id| self.weigh(now, *id, budgets));
+            // A review closes no line, so the list stays as it is.
+            let places = 0..self.gates[index].lines.len();
+            places.clone().for_each(|place| self.weigh(now, self.gates[index].lines[place], budgets));
             let mut opens_at = Time::NEVER;
-            for id in ids {
+            for place in places {
+                let id = self.gates[index].lines[place];
                 let line = &self.lines[id];
                 let held_back = || self.held_back(line.charge, line.standing, line.weighing.as_ref()?.ticket?);
                 let blocked = line.blocked(now, budgets).or_else(|| held_back().map(|by| by.until(Time::NEVER)));
@@ -223,14 +230,19 @@ impl Lines {
                 }
             }
             let (gate, opens_at) = (&mut self.gates[index], Some(opens_at).filter(|at| *at != Time::NEVER));
-            relist(&mut self.openings, index, std::mem::replace(&mut gate.opens_at, opens_at), opens_at);
+            let old = std::mem::replace(&mut gate.opens_at, opens_at);
+            if old != opens_at {
+                old.map(|at| self.openings.remove(&(at, index)));
+                self.openings.extend(opens_at.map(|at| (at, index)));
+            }
         }
     }
 
     /// Gives a weighted line the cost of its first flight.
+    #[inline]
     fn weigh(&mut self, now: Time, id: LineId, budgets: &Budgets) {
         if self.lines[id].weighing.is_some() {
-            let front = self.head(id, Line::front, |line| line.firsts.first());
+            let front = self.head(id);
             let cost = front.map_or(0, |(flight, _)| self.charge(&self.lines[id], flight).cost);
             let line = &mut self.lines[id];
             line.charge.cost = cost;
@@ -249,29 +261,31 @@ impl Lines {
         let mut unvisited = budget.map_or_else(|| self.roots.clone(), |budget| self.at(budget).collect());
         let mut flights = Vec::new();
         while let Some(line) = unvisited.pop().map(|id| &self.lines[id]) {
-            flights.extend(line.flights.values());
-            unvisited.extend(line.lasts.iter().map(|(_, branch)| branch));
+            flights.extend(line.flights.items());
+            unvisited.extend(line.lasts.items());
         }
         flights
     }
 
     /// The newest of the least urgent flights in the line.
     pub fn last(&self, id: LineId) -> Option<(Ticket, FlightId)> {
-        Some((self.lines[id].last()?, self.head(id, Line::last, |line| line.lasts.last())?.0))
+        let ticket = self.lines[id].last()?;
+        Some((ticket, self.descend(id, ticket, |line| (line.flights.last(), line.lasts.last()))?.0))
     }
 
-    /// Follows the branches at one end of a line down to the flight at that end.
-    fn head(
-        &self,
-        mut id: LineId,
-        end: impl Fn(&Line) -> Option<Ticket>,
-        branch: impl Fn(&Line) -> Option<&(Ticket, LineId)>,
-    ) -> Option<(FlightId, LineId)> {
-        let ticket = end(&self.lines[id])?;
+    /// The flight at the front of the line, and the branch that it is in.
+    #[inline]
+    fn head(&self, id: LineId) -> Option<(FlightId, LineId)> {
+        self.descend(id, self.lines[id].front()?, |line| (line.flights.first(), line.firsts.first()))
+    }
+
+    /// Follows the branches at one end of a line down to the flight with the ticket that is at that end.
+    #[inline]
+    fn descend(&self, mut id: LineId, ticket: Ticket, ends: impl Fn(&Line) -> Ends) -> Option<(FlightId, LineId)> {
         loop {
-            match self.lines[id].flights.get(&ticket) {
-                Some(flight) => return Some((*flight, id)),
-                None => id = branch(&self.lines[id])?.1,
+            match ends(&self.lines[id]) {
+                (Some((own, flight)), _) if own == ticket => return Some((flight, id)),
+                (_, branch) => id = branch?.1,
             }
         }
     }
@@ -289,13 +303,6 @@ impl Lines {
     /// Whether the flights of this line count as queued.
     pub fn takes_room(&self, id: LineId) -> bool {
         self.lines[id].slots == Slots::Free
-    }
-}
-
-fn relist<K: Copy + Ord, T: Copy + Ord>(list: &mut BTreeSet<(K, T)>, item: T, old: Option<K>, new: Option<K>) {
-    if old != new {
-        old.map(|key| list.remove(&(key, item)));
-        new.map(|key| list.insert((key, item)));
     }
 }
 

@@ -1,12 +1,9 @@
 //! Whose turn it is among the lines that are not parked: the best rank's, unless a lane has been passed over too long.
 
-use smallvec::SmallVec;
-
 use super::Lines;
 use crate::engine::admission::budget::Budgets;
-use crate::engine::admission::line::Line;
 use crate::engine::admission::needs::Needs;
-use crate::engine::table::{FlightId, LineId};
+use crate::engine::table::{FlightId, Id, LineId};
 use crate::engine::time::Time;
 
 impl Lines {
@@ -25,27 +22,31 @@ impl Lines {
 
     fn search(&mut self, now: Time, budgets: &Budgets) -> Option<(FlightId, LineId)> {
         self.review(now, budgets);
+        if let [only] = self.roots[..] {
+            return if self.lines[only].is_parked { None } else { self.head(only) };
+        }
         let order = |id: &LineId| {
             let line = &self.lines[*id];
             Some(((line.standing.rank, line.first()?, line.slots), *id))
         };
         let (_, best) = self.roots.iter().filter_map(order).reduce(|best, it| if it.0 < best.0 { it } else { best })?;
-        let (flight, id) = self.head(best, Line::first, |line| line.firsts.first())?;
-        if self.roots.len() == 1 {
-            return Some((flight, id));
-        }
+        let (flight, id) = self.head(best)?;
         let starving = (self.path(id).flat_map(|line| self.at(line.charge.budget)))
             .filter(|rival| self.lines[*rival].starves_at() <= now)
             .filter(|rival| self.lines[*rival].first().is_some_and(|it| self.path(*rival).all(|line| line.admits(it))))
             .min_by_key(|rival| (self.lines[*rival].passed_over_at, self.lines[*rival].first()));
-        starving.map_or(Some((flight, id)), |rival| self.head(rival, Line::first, |line| line.firsts.first()))
+        starving.map_or(Some((flight, id)), |rival| self.head(rival))
     }
 
     /// A start with these needs passes over every other lane that waits for the same budgets, unless its own limits
     /// stop that lane. The wider budgets do not count, since this start may just have taken their last slot.
     pub fn pass_over_others(&mut self, now: Time, needs: &Needs, budgets: &Budgets) {
         for charge in &needs.charges[1..] {
-            for id in self.at(charge.budget).collect::<SmallVec<[LineId; 4]>>() {
+            for place in 0..self.gates.get(charge.budget.index()).map_or(0, |gate| gate.lines.len()) {
+                let id = self.gates[charge.budget.index()].lines[place];
+                if self.lines[id].charge.budget != charge.budget {
+                    continue;
+                }
                 let is_own = self.lines[id].standing.lane == needs.standing.lane;
                 let could_start =
                     !is_own && self.path(id).last().is_some_and(|root| root.blocked(now, budgets).is_none());
