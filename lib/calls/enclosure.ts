@@ -7,9 +7,12 @@ import type { Core } from './core.js'
 
 /** Before Node 24 the storage slows every promise in the process, so it is switched off when idle for this long. */
 const IDLE_MILLIS = 100
+/** Or for this many calls, since a run of cache hits gives no timer a turn. */
+const IDLE_CALLS = 1_000
 
 const storage = new AsyncLocalStorage<Enclosure>()
 let followed = 0
+let idleCalls = 0
 let isSwitchOffDue = false
 /** Of a hook that is on the stack now, and that the storage does not follow. */
 let onStack: Enclosure | undefined
@@ -47,6 +50,7 @@ export class Enclosure {
   }
 
   static current(core: Core): Enclosure | undefined {
+    if (followed === 0 && isSwitchOffDue && ++idleCalls === IDLE_CALLS) storage.disable()
     let enclosure = innermost()
     while (enclosure !== undefined && enclosure.#flight?.core !== core) enclosure = enclosure.#outer
     return enclosure
@@ -69,6 +73,7 @@ export class Enclosure {
   follow<A extends unknown[], R>(run: (...args: A) => R, ...args: A): R {
     this.#isFollowed = true
     followed++
+    idleCalls = 0
     return storage.run(this, run, ...args)
   }
 

@@ -22,13 +22,9 @@ impl<K, T> Default for Queue<K, T> {
 }
 
 impl<K: Copy + Ord, T: Copy + Ord> Queue<K, T> {
-    pub fn len(&self) -> usize {
-        self.ring.len() + self.tree.len()
-    }
-
     #[cfg(test)]
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.ring.is_empty() && self.tree.is_empty()
     }
 
     #[inline]
@@ -115,7 +111,7 @@ mod tests {
                     assert_eq!(queue.remove(pair.0, pair.1), tree.remove(&pair));
                 }
                 assert_eq!((queue.first(), queue.last()), (tree.first().copied(), tree.last().copied()));
-                assert_eq!((queue.len(), queue.items().count()), (tree.len(), tree.len()));
+                assert_eq!(queue.items().count(), tree.len());
             }
         }
     }

@@ -218,7 +218,11 @@ impl Admission {
         self.count_queued(line, -1);
         self.lines.remove(line, ticket, flight);
         if !self.borrowers.is_empty() {
-            self.borrowers.remove(&flight).into_iter().flatten().for_each(|line| self.lines.remove(line, ticket, flight));
+            self.borrowers
+                .remove(&flight)
+                .into_iter()
+                .flatten()
+                .for_each(|line| self.lines.remove(line, ticket, flight));
         }
     }
 

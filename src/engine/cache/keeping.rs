@@ -1,6 +1,5 @@
 //! How outcomes get into the cache: from a flight, or from the disk.
 
-use super::shelf::Spot;
 use super::{Cache, Claim, Cooldown, Entry};
 use crate::engine::stored::{Lifetime, StoredName};
 use crate::engine::table::{LaneId, RecordId};
@@ -21,7 +20,7 @@ impl Cache {
             return None;
         }
         (self.records[id].floor, self.records[id].awaits_disk) = (claim.start, false);
-        self.cooldowns.remove(Spot { record: id, group: 0 });
+        self.drop_cooldown(id);
         let lifetime = match retention.keeps_successes() {
             true => Some(Lifetime { age: Span::ZERO, ttl: retention.ttl, stale: retention.stale }),
             false => self.entry(now, id).map(|old| Lifetime { age: Span::ZERO, ..old.lifetime }),
@@ -57,16 +56,15 @@ impl Cache {
 
     /// Gives the entry.
     pub fn mark_on_disk(&mut self, now: Time, id: RecordId) -> Option<Entry> {
-        self.entries.get(now, self.spot(id)).map(|entry| (entry.is_on_disk = true, entry.clone()).1)
+        self.entries.get(now, self.records[id].entry?).map(|entry| (entry.is_on_disk = true, entry.clone()).1)
     }
 
     fn replace(&mut self, now: Time, id: RecordId, lane: Option<LaneId>, entry: Entry) {
-        self.entries.remove(self.spot(id));
-        self.records[id].group = lane.map_or(0, |lane| lane.0 + 1);
-        self.put(now, id, entry.value.bytes, entry);
+        self.take_entry(id);
+        self.put(now, id, lane.map_or(0, |lane| lane.0 + 1), entry.value.bytes, entry);
     }
 
-    fn put(&mut self, now: Time, id: RecordId, value_bytes: usize, entry: Entry) {
+    fn put(&mut self, now: Time, id: RecordId, group: u32, value_bytes: usize, entry: Entry) {
         let value = entry.value.id.0 as usize;
         if self.by_value.len() <= value {
             self.by_value.resize(value + 1, None);
@@ -75,7 +73,7 @@ impl Cache {
         let own_bytes =
             self.records[id].identity.len() + entry.reading.as_ref().map_or(0, |it| self.readings.bytes(it));
         let expires_at = entry.expires_at();
-        self.entries.put(self.spot(id), entry, value_bytes.saturating_add(own_bytes), expires_at);
+        self.records[id].entry = self.entries.put(id, group, entry, value_bytes.saturating_add(own_bytes), expires_at);
         self.forget_if_unused(id);
         self.evict(now);
     }
@@ -84,19 +82,19 @@ impl Cache {
     pub fn resize(&mut self, now: Time, value: ValueId, bytes: usize) {
         let id = self.by_value.get(value.0 as usize).copied().flatten().filter(|id| self.records.get(*id).is_some());
         if let Some(id) = id.filter(|id| self.entry(now, *id).is_some_and(|entry| entry.value.id == value))
-            && let Some((entry, _)) = self.entries.remove(self.spot(id))
+            && let Some((entry, group)) = self.take_entry(id)
         {
-            self.put(now, id, bytes, entry);
+            self.put(now, id, group, bytes, entry);
         }
     }
 
     /// Keeps a failure for that long.
     pub fn cool_down(&mut self, now: Time, claim: &Claim, cooldown: Cooldown, duration: Span) {
-        let (record, spot) = (&self.records[claim.record], Spot { record: claim.record, group: 0 });
+        let (id, record) = (claim.record, &self.records[claim.record]);
         if claim.start > record.floor {
             let bytes = cooldown.error.bytes.saturating_add(record.identity.len());
-            self.cooldowns.remove(spot);
-            self.cooldowns.put(spot, cooldown, bytes, now + duration);
+            self.drop_cooldown(id);
+            self.records[id].cooldown = self.cooldowns.put(id, 0, cooldown, bytes, now + duration);
             self.evict(now);
         }
     }

@@ -42,8 +42,8 @@ struct Record {
     identity: IdentityBytes,
     scope: ScopeId,
     listing: Option<Listing>,
-    /// Of its entry: 0 for calls with no lane, and then one for each lane.
-    group: u32,
+    entry: Option<Spot>,
+    cooldown: Option<Spot>,
     joinable: Option<FlightId>,
     has_joinable_started: bool,
     claims: u32,
@@ -61,6 +61,7 @@ pub struct Cache {
     /// By the value's id, where it was last stored.
     by_value: Vec<Option<RecordId>>,
     index: Index,
+    /// In a group for calls with no lane, and then one for each lane.
     entries: Shelf<Entry>,
     cooldowns: Shelf<Cooldown>,
     readings: Readings,
@@ -98,8 +99,9 @@ impl Cache {
     /// Counts as a use.
     #[inline]
     pub fn entry(&mut self, now: Time, record: RecordId) -> Option<&Entry> {
-        let held = self.records[record].held.as_deref().filter(|entry| now < entry.expires_at());
-        self.entries.get(now, self.spot(record)).map(|entry| &*entry).or(held)
+        let Record { entry, held, .. } = &self.records[record];
+        let shelved = entry.and_then(|spot| self.entries.get(now, spot)).map(|entry| &*entry);
+        shelved.or_else(|| held.as_deref().filter(|entry| now < entry.expires_at()))
     }
 
     /// The entry, for a call that takes one up to `grace` past its `ttl` in place of an error.
@@ -109,11 +111,16 @@ impl Cache {
     }
 
     pub fn cooldown(&mut self, now: Time, record: RecordId) -> Option<&Cooldown> {
-        self.cooldowns.get(now, Spot { record, group: 0 }).map(|cooldown| &*cooldown)
+        self.cooldowns.get(now, self.records[record].cooldown?).map(|cooldown| &*cooldown)
     }
 
-    fn spot(&self, record: RecordId) -> Spot {
-        Spot { record, group: self.records[record].group }
+    /// Gives it with its group.
+    fn take_entry(&mut self, id: RecordId) -> Option<(Entry, u32)> {
+        self.records[id].entry.take().map(|spot| self.entries.remove(spot))
+    }
+
+    fn drop_cooldown(&mut self, id: RecordId) {
+        self.records[id].cooldown.take().map(|spot| self.cooldowns.remove(spot));
     }
 
     /// `found` is what [`Cache::find`] gave for the identity. Later calls join the flight, if there is one.
@@ -136,7 +143,8 @@ impl Cache {
             identity,
             scope,
             listing,
-            group: 0,
+            entry: None,
+            cooldown: None,
             joinable,
             has_joinable_started: false,
             claims: 0,
@@ -174,7 +182,12 @@ impl Cache {
     }
 
     pub fn evict(&mut self, now: Time) {
-        while let Some(id) = self.entries.evict(now).or_else(|| self.cooldowns.evict(now)) {
+        while let Some(id) = self.entries.next_to_go(now) {
+            self.take_entry(id);
+            self.forget_if_unused(id);
+        }
+        while let Some(id) = self.cooldowns.next_to_go(now) {
+            self.drop_cooldown(id);
             self.forget_if_unused(id);
         }
         self.readings.sweep();
@@ -218,8 +231,8 @@ impl Cache {
     /// Drops the entry and the cooldown, and shuts out the flights started so far. One that has not started will see
     /// the world as it is after this, so it stays open to joins.
     pub fn invalidate_record(&mut self, id: RecordId) {
-        self.entries.remove(self.spot(id));
-        self.cooldowns.remove(Spot { record: id, group: 0 });
+        self.take_entry(id);
+        self.drop_cooldown(id);
         let record = &mut self.records[id];
         (record.floor, record.awaits_disk, record.held) = (self.starts, false, None);
         record.joinable.take_if(|_| record.has_joinable_started);
@@ -227,11 +240,9 @@ impl Cache {
         self.forget_if_unused(id);
     }
 
+    #[inline]
     fn forget_if_unused(&mut self, id: RecordId) {
-        let is_used = self.records[id].claims > 0
-            || self.entries.holds(self.spot(id))
-            || self.cooldowns.holds(Spot { record: id, group: 0 });
-        if !is_used {
+        if matches!(self.records[id], Record { claims: 0, entry: None, cooldown: None, .. }) {
             let mut record = self.records.remove(id);
             self.by_identity.remove(&record.identity);
             self.index.remove(&mut record);

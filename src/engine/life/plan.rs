@@ -27,7 +27,9 @@ impl Engine {
             return Err(Reason::StaleAccount);
         };
 
-        let is_own = service != none && self.admission.services()[service].config.is_per_account && self.scopes.account(scope).is_some();
+        let is_own = service != none
+            && self.admission.services()[service].config.is_per_account
+            && self.scopes.account(scope).is_some();
         let service =
             if is_own { self.admission.service_of_account(now, service, &self.scopes.name(scope)) } else { service };
         // A stream with no lane is outside all limits.
@@ -46,7 +48,8 @@ impl Engine {
             is_route_only: false,
         };
         let priority = submission.priority.or(outer.map(|(_, priority)| priority)).unwrap_or(Priority::Visible);
-        let refresh = (submission.outer.and_then(|id| self.refresh_around(id))).or_else(|| self.refresh_around(submission.encloser?));
+        let refresh = (submission.outer.and_then(|id| self.refresh_around(id)))
+            .or_else(|| self.refresh_around(submission.encloser?));
         let mut address = submission.address;
         if !submission.takes_credentials && self.scopes.account(scope).is_some_and(|it| it.headers().is_some()) {
             // It does not spend the account's quota.

@@ -48,7 +48,11 @@ impl Engine {
         self.keep_result(now, id, value);
         let ending = Ending::Success(value.clone());
         // A throttle comes with a success when a stream or a `fetch` hands its failure over.
-        if self.flights[id].has_had_trouble() { self.end_flight(now, id, ending) } else { self.conclude(now, id, &ending) }
+        if self.flights[id].has_had_trouble() {
+            self.end_flight(now, id, ending)
+        } else {
+            self.conclude(now, id, &ending)
+        }
         news.into_iter().for_each(|news| self.tell_watches(news));
     }
 

@@ -111,7 +111,8 @@ impl Lines {
         if needs.charges.iter().any(|charge| charge.cost != 1) {
             self.costs.insert(flight, needs.charges.iter().copied().filter(|charge| charge.cost != 1).collect());
         }
-        let rearranged = (needs.slots == Slots::Borrowed).then(|| self.with_crowded_loans_first(needs, budgets)).flatten();
+        let rearranged =
+            (needs.slots == Slots::Borrowed).then(|| self.with_crowded_loans_first(needs, budgets)).flatten();
         let needs = rearranged.as_ref().unwrap_or(needs);
         let id = (0..needs.charges.len()).fold(None, |parent, depth| {
             Some(self.branch(needs, depth, parent).unwrap_or_else(|| self.open(needs, depth, parent, budgets)))
