@@ -118,3 +118,22 @@ test('keyed downloads share only when their requests are equal, or the key alone
   const urls = ['/?a=1&b=2', '/?b=2&a=1', '/?a=2']
   assert.deepEqual([await hitsFor(urls), await hitsFor(urls, 'key')], [2, 1])
 })
+
+test('reads that have been hits many times stay apart, and go out whole once their entries have gone', async (t) => {
+  const { coord, request } = await builtIn(t, ({ url, reply }) => reply([url]))
+  const reads = [
+    ['/a'],
+    ['/a', { query: { b: 1 } }],
+    ['/ab=1'],
+    ['/a', { as: 'text' }],
+    ['/a', { headers: { x: '1' } }],
+  ]
+  const expected = [['/a'], ['/a?b=1'], ['/ab=1'], '["/a"]', ['/a']]
+  for (const source of ['network', 'cache', 'cache', 'network', 'cache']) {
+    if (source === 'network') coord.invalidate('k')
+    for (const [index, [path, more]] of reads.entries()) {
+      const reply = await request(path, { ...KEYED, ...more })
+      assert.deepEqual([reply.data, reply.source], [expected[index], source])
+    }
+  }
+})

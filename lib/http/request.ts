@@ -8,8 +8,9 @@ import { HTTP_OPTIONS, type HttpCallTerms, readHttpCall } from '../options/http.
 import { EventKind, Form, SourceKind } from '../seam/kinds.js'
 import type { Caller, CallKind, ExchangeEvent } from '../seam/terms.js'
 import { DecodeRound } from './decode-round.js'
-import { Exchange } from './exchange.js'
+import { Exchange, tooLargeError } from './exchange.js'
 import type { Payload } from './payload.js'
+import { Reply } from './reply.js'
 import { RequestCall } from './request-call.js'
 
 const OPTIONS = new OptionNames(
@@ -25,6 +26,12 @@ export function request<T>(core: Core, options: api.Request<T>, outer?: Attempt)
 const REQUEST: CallKind<HttpCallTerms, RequestCall> = {
   caller: (terms, service) => new RequestCall(terms, service),
   work: (terms, service, caller) => new RequestExchange(terms, service, caller),
+  needsCaller: ({ core, detail }, service) => (detail.decode ?? core.hooksOf(service).decode) !== undefined,
+  fromCache({ http, isCopied }, value) {
+    const payload = value as Payload
+    if (payload.size > http.maxBytes) throw tooLargeError(http.maxBytes)
+    return Promise.resolve(new Reply(payload.take(isCopied), payload.status, payload.head, SourceKind.Cache))
+  },
 }
 
 class RequestExchange extends Exchange<RequestCall> {

@@ -72,7 +72,8 @@ export class Driver {
     writeCall(terms)
     const outcome = this.#call(input, terms)
     if (outcome === undefined) throw this.crash
-    if (outcome === OutcomeKind.Cached && kind.fromCache !== undefined) {
+    const service = numbers[Slot.Service]! | 0
+    if (outcome === OutcomeKind.Cached && kind.fromCache !== undefined && !kind.needsCaller?.(terms, service)) {
       const value = this.tables.values[numbers[Slot.Value]! | 0]
       if (numbers[Slot.ActionsEnd] !== 0) {
         this.#takeIn(terms.label, false)
@@ -81,7 +82,6 @@ export class Driver {
       return kind.fromCache(terms, value)
     }
 
-    const service = numbers[Slot.Service]! | 0
     const caller = kind.caller(terms, service)
     const bringsWork =
       outcome === OutcomeKind.Leading || (outcome === OutcomeKind.Stale && numbers[Slot.Flight] !== NONE)

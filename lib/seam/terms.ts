@@ -83,6 +83,8 @@ export interface CallKind<T extends CallTerms, C extends Caller = Caller> {
   work(terms: T, service: number, caller: C): Work
   /** A shorter way for a hit, which then needs no caller. */
   fromCache?(terms: T, value: unknown): unknown
+  /** Whether this hit must still go the long way. It runs none of the host's code either. */
+  needsCaller?(terms: T, service: number): boolean
 }
 
 export interface Caller {

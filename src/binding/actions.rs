@@ -3,8 +3,9 @@
 use napi_derive::napi;
 
 use super::coordinator::{Coordinator, with};
+use super::known_reads::KnownReads;
 use super::wire::layout::{ActionKind, Slot, SourceKind};
-use crate::engine::{Action, Id, Source, Start, Time};
+use crate::engine::{Action, DiskOrder, Id, Source, Start, Time};
 use crate::http::Launch;
 
 /// For when the actions filled the mailbox, so that there may be more.
@@ -83,7 +84,13 @@ impl Coordinator {
                 let (reason, value) = self.post_reason(reason);
                 (if sent { ActionKind::RejectSent } else { ActionKind::RejectUnsent }, [number(call), reason, value])
             }
-            Action::Disk(order) => (ActionKind::Store, [self.order_disk(*order)?.0, 0, 0]),
+            Action::Disk(order) => {
+                // A URL can hold an account's secrets.
+                if matches!(*order, DiskOrder::Erase(_)) {
+                    self.known_reads = KnownReads::default();
+                }
+                (ActionKind::Store, [self.order_disk(*order)?.0, 0, 0])
+            }
             Action::Release { flight } => {
                 self.exchanges.remove(flight.index());
                 (ActionKind::Release, [number(flight), 0, 0])

@@ -10,6 +10,7 @@ use slab::Slab;
 use super::bridge::Bridge;
 use super::clock::Clock;
 use super::disk::Link;
+use super::known_reads::KnownReads;
 use crate::engine::{Engine, FlightId, Time};
 use crate::http::{Content, Exchanges, Services};
 
@@ -22,6 +23,7 @@ pub struct Coordinator {
     pub bridge: Rc<Bridge>,
     pub engine: Engine,
     pub services: Services,
+    pub known_reads: KnownReads,
     pub exchanges: Exchanges,
     pub disk: Option<Link>,
     pub outbox: Outbox,
@@ -118,6 +120,7 @@ impl Coordinator {
             bridge,
             engine,
             services,
+            known_reads: KnownReads::default(),
             exchanges,
             disk,
             outbox: Outbox::default(),

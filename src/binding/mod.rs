@@ -4,6 +4,7 @@
 
 mod clock;
 mod coordinator;
+mod known_reads;
 pub mod wire;
 
 // The exports.
@@ -19,6 +20,7 @@ pub mod notices;
 pub mod options;
 pub mod reasons;
 pub mod reports;
+pub mod requests;
 
 use napi::Status;
 
