@@ -12,6 +12,7 @@ import { type TakePart, unpack } from './unpack.js'
 
 /** Calls that the window can only cancel together. They share a signal, which costs more than the rest of a call. */
 interface Group extends AbortController {
+  /** 0 once it is cancelled. */
   open: number
 }
 
@@ -41,10 +42,11 @@ export function expose(coord: Coordinator, port: Port, handlers: Handlers, optio
     group.open++
     open++
 
+    let isOver = false
     const answer: Answer = (kind, outcome, isLast = true) => {
-      const isCancelled = group.open === 0
-      if (isCancelled) return
+      if (isOver || group.open === 0) return
       if (isLast) {
+        isOver = true
         open--
         if (--group.open === 0 && groups.delete(groupId) && spare.length < MAX_SPARE) spare.push(group)
       }
