@@ -15,7 +15,7 @@ const FLAGS = [
   '--disable-background-networking',
   '--disable-component-update',
   '--disable-sync',
-  '--host-resolver-rules=MAP * ~NOTFOUND',
+  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
   '--remote-debugging-pipe',
   '--window-size=1280,900',
   // Chromium will not start its sandbox as root.
@@ -33,31 +33,51 @@ export async function launch() {
   const { messages, send } = connect(child)
   let pages = 0
 
+  /** `problems` lists the page's exceptions, blocked content and requests for URLs that do not begin with `own`. */
+  async function visit(url, own = `${new URL(url).origin}/`) {
+    const { targetId } = await send('Target.createTarget', { url: 'about:blank' })
+    const { sessionId } = await send('Target.attachToTarget', { targetId, flatten: true })
+    const command = (method, params) => send(method, params, sessionId)
+    const loading = (method, params) =>
+      Promise.all([once(messages, `${sessionId} Page.loadEventFired`), command(method, params)])
+    const problems = []
+    messages.on(`${sessionId} Runtime.exceptionThrown`, (problem) => problems.push(problem))
+    messages.on(`${sessionId} Log.entryAdded`, ({ entry }) => problems.push(entry.text))
+    messages.on(`${sessionId} Network.requestWillBeSent`, ({ request }) => {
+      if (!request.url.startsWith(own)) problems.push(request.url)
+    })
+    for (const domain of ['Page', 'Runtime', 'Log', 'Network']) await command(`${domain}.enable`)
+    await loading('Page.navigate', { url })
+
+    async function evaluate(inPage, ...args) {
+      const expression = `(${inPage})(...${JSON.stringify(args)})`
+      const options = { expression, returnByValue: true, awaitPromise: true }
+      const { result, exceptionDetails } = await command('Runtime.evaluate', options)
+      if (exceptionDetails) throw new Error(result.description)
+      return result.value
+    }
+    return {
+      problems,
+      evaluate,
+      texts: (selector) =>
+        evaluate((all) => [...document.querySelectorAll(all)].map((node) => node.textContent), selector),
+      hover: (x, y) => command('Input.dispatchMouseEvent', { type: 'mouseMoved', x, y }),
+      reload: () => loading('Page.reload'),
+      close: () => send('Target.closeTarget', { targetId }),
+      async screenshot(path) {
+        await command('Page.bringToFront')
+        writeFileSync(path, (await command('Page.captureScreenshot')).data, 'base64')
+      },
+    }
+  }
+
   return {
-    /** `problems` lists the page's exceptions, blocked content and requests for anything but itself. */
-    async open(html) {
+    visit,
+    open(html) {
       const path = join(folder, `${++pages}.html`)
       const url = pathToFileURL(path).href
       writeFileSync(path, html)
-      const { targetId } = await send('Target.createTarget', { url: 'about:blank' })
-      const { sessionId } = await send('Target.attachToTarget', { targetId, flatten: true })
-      const command = (method, params) => send(method, params, sessionId)
-      const problems = []
-      messages.on(`${sessionId} Runtime.exceptionThrown`, (problem) => problems.push(problem))
-      messages.on(`${sessionId} Log.entryAdded`, ({ entry }) => problems.push(entry.text))
-      messages.on(`${sessionId} Network.requestWillBeSent`, ({ request }) => {
-        if (request.url !== url) problems.push(request.url)
-      })
-      for (const domain of ['Page', 'Runtime', 'Log', 'Network']) await command(`${domain}.enable`)
-      await Promise.all([once(messages, `${sessionId} Page.loadEventFired`), command('Page.navigate', { url })])
-
-      async function evaluate(inPage, ...args) {
-        const expression = `(${inPage})(...${JSON.stringify(args)})`
-        const { result, exceptionDetails } = await command('Runtime.evaluate', { expression, returnByValue: true })
-        if (exceptionDetails) throw new Error(result.description)
-        return result.value
-      }
-      return { problems, evaluate, hover: (x, y) => command('Input.dispatchMouseEvent', { type: 'mouseMoved', x, y }) }
+      return visit(url, url)
     },
     async close() {
       await Promise.race([send('Browser.close'), exited])

@@ -25,9 +25,6 @@ async function pageOf(t, lanes, work) {
   return browser.open(timeline.html())
 }
 
-const texts = (page, selector) =>
-  page.evaluate((selector) => [...document.querySelectorAll(selector)].map((node) => node.textContent), selector)
-
 const boxes = (page, selector) =>
   page.evaluate(
     (selector) =>
@@ -51,10 +48,10 @@ test('twenty flights get a labelled row each, under an axis, with their waits, p
     await call('write', 'send')
     coord.logout()
   })
-  assert.deepEqual(await texts(page, '.lane h2 span'), ['write', 'narrow'])
+  assert.deepEqual(await page.texts('.lane h2 span'), ['write', 'narrow'])
   assert.equal(new Set((await boxes(page, '.flight')).map(({ top }) => top)).size, 20)
   assert.equal((await boxes(page, '.flight span')).filter(({ width }) => width > 0).length, 20)
-  assert.ok((await texts(page, '#axis span')).length >= 4)
+  assert.ok((await page.texts('#axis span')).length >= 4)
 
   const [[wait], [run]] = [await boxes(page, '.flight .pause'), await boxes(page, '.flight .running')]
   assert.ok(Math.abs(wait.right - run.left) < 1 && wait.height < run.height)
@@ -79,14 +76,14 @@ test('ten thousand flights fit on a screen, and open out by zoom and tall rows',
   assert.ok(band.height < 300)
   assert.match(await detailsOver(page, flights[5_000]), /waited on lane slot/)
 
-  const marks = await texts(page, '#axis span')
+  const marks = await page.texts('#axis span')
   await page.evaluate(() => {
     document.querySelector('#tall').click()
     Object.assign(document.querySelector('#zoom'), { value: 3 }).dispatchEvent(new Event('input'))
   })
   const [opened] = await boxes(page, '.lane .plot')
   assert.ok(opened.width > band.width * 7 && opened.height > band.height * 100)
-  assert.notDeepEqual(await texts(page, '#axis span'), marks)
+  assert.notDeepEqual(await page.texts('#axis span'), marks)
   assert.deepEqual(page.problems, [])
 })
 
@@ -98,7 +95,7 @@ test('markup in a lane, a service or a label is shown as text', async (t) => {
     await coord.run({ ...call, operation: () => lasting(20) })
     await coord.run({ ...call, operation() {} })
   })
-  assert.deepEqual(await texts(page, '.lane h2 span, .flight span'), [hostile, hostile])
+  assert.deepEqual(await page.texts('.lane h2 span, .flight span'), [hostile, hostile])
   for (const selector of ['.flight', '.paused', '.tick']) {
     assert.ok((await detailsOver(page, (await boxes(page, selector))[0])).includes(hostile), selector)
   }
