@@ -139,11 +139,13 @@ impl Admission {
     fn configure_one(&mut self, now: Time, id: ServiceId, patch: &ServicePatch) -> bool {
         self.services.configure(id, patch);
         self.patch(now, self.services[id].budget, patch.limits);
-        if !patch.routes.is_empty() || patch.default_route.is_some() {
-            for (route, name) in self.routes.of(Some(id)) {
-                let limits = self.services[id].config.route(&name);
-                self.change(route).set_limits(now, limits);
-            }
+        let routes = match patch.default_route {
+            Some(_) => self.routes.of(Some(id)),
+            None => patch.routes.iter().flat_map(|(name, _)| self.routes.named(id, name.as_bytes())).collect(),
+        };
+        for (route, name) in routes {
+            let limits = self.services[id].config.route(&name);
+            self.change(route).set_limits(now, limits);
         }
         let before = self.services[id].quotas.len();
         for (name, limit) in &patch.quotas {

@@ -1,5 +1,8 @@
 //! Parts of services with limits of their own. A route is made on first use, apart for each scope.
 
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
 use foldhash::HashMap;
 
 use super::budget::{Budget, Budgets};
@@ -8,7 +11,7 @@ use crate::engine::time::Time;
 
 struct Route {
     service: ServiceId,
-    name: Box<[u8]>,
+    name: Rc<[u8]>,
     /// Flights that name it, whatever they are doing.
     flights: usize,
 }
@@ -18,6 +21,8 @@ struct Route {
 pub struct Routes {
     routes: HashMap<BudgetId, Route>,
     names: Names<BudgetId>,
+    /// So that a change to some routes looks at no others.
+    in_order: BTreeSet<(ServiceId, Rc<[u8]>, BudgetId)>,
     /// The name last looked for; kept to save an allocation on each call.
     sought: Vec<u8>,
 }
@@ -40,11 +45,18 @@ impl Routes {
         budgets: &mut Budgets,
     ) -> (BudgetId, Vec<ServiceId>) {
         let id = budgets.insert(budget);
-        self.routes.insert(id, Route { service, name: name.into(), flights: 0 });
+        let name = Rc::<[u8]>::from(name);
+        self.in_order.insert((service, name.clone(), id));
+        self.routes.insert(id, Route { service, name, flights: 0 });
         let is_needed = |id| self.routes[&id].flights > 0 || !budgets[id].is_as_new(now, Time::ZERO);
         let forgotten = self.names.add(&self.sought, id, is_needed);
-        forgotten.iter().for_each(|id| drop(budgets.remove(*id)));
-        (id, forgotten.iter().filter_map(|id| Some(self.routes.remove(id)?.service)).collect())
+        let services = forgotten.into_iter().filter_map(|id| {
+            let Route { service, name, .. } = self.routes.remove(&id)?;
+            self.in_order.remove(&(service, name, id));
+            budgets.remove(id);
+            Some(service)
+        });
+        (id, services.collect())
     }
 
     pub fn count_flights(&mut self, id: BudgetId, change: isize) {
@@ -52,12 +64,16 @@ impl Routes {
     }
 
     /// With their names. With no service, those of all.
-    pub fn of(&self, service: Option<ServiceId>) -> Vec<(BudgetId, Box<[u8]>)> {
-        let routes = self.routes.iter().filter(|(_, route)| service.is_none_or(|service| route.service == service));
-        let mut routes = Vec::from_iter(routes.map(|(id, route)| (*id, route.name.clone())));
-        // Hash order must not reach the lines, or a seed would not replay.
-        routes.sort_unstable();
-        routes
+    pub fn of(&self, service: Option<ServiceId>) -> Vec<(BudgetId, Rc<[u8]>)> {
+        let routes = self.in_order.range((service.unwrap_or(ServiceId::FIRST), Rc::default(), BudgetId::FIRST)..);
+        let routes = routes.take_while(|(own, ..)| service.is_none_or(|service| *own == service));
+        routes.map(|(_, name, id)| (*id, name.clone())).collect()
+    }
+
+    /// The route of that name in each scope.
+    pub fn named(&self, service: ServiceId, name: &[u8]) -> Vec<(BudgetId, Rc<[u8]>)> {
+        let [first, last] = [BudgetId::FIRST, BudgetId::LAST].map(|id| (service, Rc::from(name), id));
+        self.in_order.range(first..=last).map(|(_, name, id)| (*id, name.clone())).collect()
     }
 
     #[cfg(test)]

@@ -68,3 +68,25 @@ fn services_that_only_idle_routes_name_are_forgotten_too() {
     }
     assert!(host.engine.stats(host.now).services.len() <= 2_048);
 }
+
+#[test]
+fn a_change_to_a_named_route_reaches_it_in_every_scope_and_no_other_route() {
+    let mut host = Host::new().routes(slots(1));
+    for call in [chat(READ), chat(READ).scope("bob"), request(READ).route("chats"), chat(READ).at("other")] {
+        host.starts_of(3, call);
+    }
+    let before = host.starts.len();
+    let host = host.api(ServicePatch { routes: vec![("chat".into(), slots(2))], ..Default::default() });
+    assert_eq!(host.starts.len() - before, 2);
+}
+
+#[test]
+fn a_pause_of_a_route_takes_back_the_slots_that_its_own_calls_keep_between_attempts() {
+    let mut host = Host::new();
+    let [own, other, refused] =
+        [chat(READ).retry(1), request(READ).route("quiet").retry(1), chat(READ)].map(|it| host.call(it));
+    [own, other].into_iter().for_each(|call| host.fail(call, Cause::Network));
+    assert_eq!(host.running("interactive-read"), 3);
+    host.answer(refused, head(429));
+    assert_eq!(host.running("interactive-read"), 1);
+}
