@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { track, until } from '../support/coordinator.mjs'
 import { left, limited } from '../support/limited.mjs'
 import { serve } from '../support/server.mjs'
 import { overBothTransports } from '../support/transports.mjs'
 
+const SYNC = { yields: true, concurrency: 5, maxQueued: Infinity }
 const bearer = (token) => ({ authorization: `Bearer ${token}` })
 
 for (const [name, spent, other] of [
@@ -103,6 +105,27 @@ test('calls in flight to new paths are taken off a count once it is seen to cove
   for (const path of ['/e', '/f', '/g']) send(path)
   assert.equal(started(), 5)
 })
+
+for (const isMixed of [false, true]) {
+  const service = isMixed ? 'a service that also has paths with no count' : 'a service'
+  test(`a sync through ever new paths of ${service} leaves a tenth for clicks`, async (t) => {
+    let remaining = 200
+    const fetch = async (url) =>
+      new Response(null, {
+        headers: `${url}`.includes('/health') ? {} : left(--remaining, { limit: 200, resetIn: 3_600 }),
+      })
+    const { coord, request, advance, started } = await limited(t, { service: { fetch }, lanes: { sync: SYNC } })
+    if (isMixed) await request('/health')
+    for (let id = 0; id < 300; id++) track(request(`/items/${id}`, { lane: 'sync' }))
+    await until(() => coord.stats().lanes.sync.running === 0)
+    assert.equal(remaining, 20)
+    const before = started()
+    await advance(59_000)
+    assert.equal(started(), before)
+    assert.equal((await request('/items/clicked')).status, 200)
+    coord.close()
+  })
+}
 
 overBothTransports((connect) => {
   test('the count of another origin that a redirect led to is ignored', async (t) => {

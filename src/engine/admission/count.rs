@@ -16,6 +16,10 @@ const UNSURE_PATIENCE: Span = Span::millis(5_000);
 const SHORT_WINDOW: Span = Span::millis(10_000);
 /// A window with room for this many starts can spare one for a scout before it is known to be used up.
 const ROOMY_STARTS: u64 = 50;
+/// When this many of the last 32 new paths have shown a count, a sync is walking through paths that spend it.
+const PATHS_OF_A_WALK: u32 = 8;
+/// A cost may be any number, since nobody knew the limit when the call was made. Sums of these cannot overflow.
+const DEAREST: u64 = 1 << 40;
 
 /// What one reply says of one limit.
 #[derive(Clone, Debug)]
@@ -35,13 +39,19 @@ pub struct Allowance {
 pub struct Count {
     told: Allowance,
     told_at: Time,
+    /// When the last reply came, even one that told nothing new.
+    heard_at: Time,
     resets_at: Time,
     in_flight: u64,
     last_start: Time,
     /// The longest that it holds a call.
     patience: Span,
-    /// Whether it holds paths that have not shown it.
+    /// Whether it holds paths that have not shown it: for all lanes, or in a walk for those that yield.
     pub is_general: bool,
+    /// Whether two different paths and every reply have shown it.
+    is_everywhere: bool,
+    /// A bit for each new path, set if it showed this count. The lowest is the latest.
+    new_paths: u32,
     /// When a rounded reset probably really comes. The last unit is kept until then, and asks. If the guess is wrong,
     /// that unit is still accepted, so the server never has to refuse.
     scouts_at: Option<Time>,
@@ -56,15 +66,38 @@ impl Count {
         Self {
             told,
             told_at: now,
+            heard_at: now,
             resets_at,
             in_flight: 0,
             last_start: now,
             patience,
             is_general: false,
+            is_everywhere: false,
+            new_paths: 0,
             scouts_at: None,
             may_scout: true,
             was_used_up: None,
         }
+    }
+
+    /// Takes the place of `old`, and with it the attempts that are charged to that.
+    pub fn replace(self, old: &mut Self) {
+        *old = Self { in_flight: old.in_flight, new_paths: old.new_paths, ..self };
+    }
+
+    /// It holds no call from now on.
+    pub fn retire(&mut self) {
+        self.patience = Span::ZERO;
+    }
+
+    /// `on_new_path` says whether the reply showed it, if that was the first from its path.
+    pub fn note_reach(&mut self, is_everywhere: bool, on_new_path: Option<bool>) {
+        self.new_paths = on_new_path.map_or(self.new_paths, |is_shown| self.new_paths << 1 | u32::from(is_shown));
+        (self.is_everywhere, self.is_general) = (is_everywhere, is_everywhere || self.is_walked());
+    }
+
+    fn is_walked(&self) -> bool {
+        self.new_paths.count_ones() >= PATHS_OF_A_WALK
     }
 
     pub fn name(&self) -> &str {
@@ -119,11 +152,14 @@ impl Count {
     }
 
     pub fn blocked(&self, now: Time, charge: Charge, yields: bool) -> Option<Blocked> {
-        let is_unsure = charge.is_guess || self.has_reset(now);
+        let is_in_walk = charge.is_guess && yields && self.is_walked();
+        let is_unsure = (charge.is_guess && !is_in_walk) || self.has_reset(now);
         let asks_at = self.told_at.max(self.last_start)
             + if is_unsure { self.patience.min(UNSURE_PATIENCE) } else { self.patience };
-        let is_first_after_reset = self.has_reset(now) && self.in_flight == 0;
-        if charge.cost == 0 || (charge.is_guess && !self.is_general) || asks_at <= now || is_first_after_reset {
+        // If the last new path spent none of this count, the next may not either.
+        let may_ask_now = self.in_flight == 0 && (self.has_reset(now) || (is_in_walk && self.new_paths & 1 == 0));
+        let is_held = !charge.is_guess || self.is_everywhere || is_in_walk;
+        if charge.cost == 0 || !is_held || asks_at <= now || may_ask_now {
             return None;
         }
         let (level, limit) = (self.level(now), self.told.limit.unwrap_or(u64::MAX));
@@ -139,25 +175,22 @@ impl Count {
             Some(scout) if level == needed => (Blocker::Learned, needed, scout),
             _ => return None,
         };
+        // A call that is held only because it yields must keep back no call that does not.
+        let by = if charge.is_guess && !self.is_everywhere { Blocker::Reserve } else { by };
         let full_at = self.resets_at + self.told.window.unwrap_or(Span::FOREVER);
         let changes = [until, asks_at, self.reaches(needed), self.resets_at, full_at];
         Some(by.until(changes.into_iter().filter(|at| *at > now).min().unwrap_or(Time::NEVER)))
     }
 
     pub fn note_start(&mut self, started_at: Time, cost: u64) {
-        self.in_flight = self.in_flight.saturating_add(self.at_most_all(cost));
+        self.in_flight = self.in_flight.saturating_add(cost.min(DEAREST));
         self.last_start = self.last_start.max(started_at);
     }
 
     /// `is_spent` when the server may have counted the attempt, and has not said so.
     pub fn note_end(&mut self, cost: u64, is_spent: bool) {
-        self.in_flight = self.in_flight.saturating_sub(self.at_most_all(cost));
+        self.in_flight = self.in_flight.saturating_sub(cost.min(DEAREST));
         self.told.remaining = self.told.remaining.saturating_sub(if is_spent { cost } else { 0 });
-    }
-
-    /// A cost may be any number, since nobody knew the limit when the call was made.
-    fn at_most_all(&self, cost: u64) -> u64 {
-        cost.min(self.told.limit.unwrap_or(u64::MAX))
     }
 
     /// Plans a scout, if the attempt of that reply has opened the window and so shows how long it is.
@@ -184,8 +217,10 @@ impl Count {
         // Resets are often rounded to whole seconds.
         let slack = if is_newest { Span::millis(900) } else { Span::millis(1_500) };
         let is_new_window = started_at >= self.resets_at || resets_at - self.resets_at > slack;
+        // An attempt that began before the last reply may have been counted before that one was.
+        let has_seen_all = started_at >= std::mem::replace(&mut self.heard_at, now);
         if told.refills || told.reset_in.is_none() {
-            if is_newest || told.remaining < self.level(now) {
+            if has_seen_all || told.remaining <= self.level(now) {
                 (self.told, self.told_at, self.resets_at) = (told, now, resets_at);
             }
         } else if is_new_window {

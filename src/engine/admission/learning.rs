@@ -2,6 +2,9 @@
 //!
 //! A server has many limits, and a reply shows only those of its own path and user. So a count is kept for one party,
 //! and holds only the paths that have shown it. Then a tight limit on signing in never holds a timeline.
+//!
+//! Queued calls stand in line by the budgets of their counts. So a count that the server no longer shows keeps its
+//! budget for the one that follows it, and a limit that changes on every reply moves no call to another line.
 
 use std::collections::BTreeMap;
 
@@ -48,8 +51,10 @@ pub struct Lesson<'a> {
 
 struct Known {
     budget: BudgetId,
-    first_path: u32,
+    /// `None` once two different paths have shown it.
+    only_path: Option<u32>,
     is_in_every_reply: bool,
+    is_retired: bool,
 }
 
 type Counts = SmallVec<[BudgetId; 2]>;
@@ -78,7 +83,7 @@ impl Learning {
 
     pub fn all(&self) -> impl Iterator<Item = (ServiceId, BudgetId)> {
         let parties = self.parties.values().flatten();
-        parties.flat_map(|(party, known)| known.iter().map(|known| (party.service, known.budget)))
+        parties.flat_map(|(party, known)| known.iter().filter(|it| !it.is_retired).map(|it| (party.service, it.budget)))
     }
 
     /// The counts that a call may be spending, each with whether that is only a guess.
@@ -114,43 +119,68 @@ impl Learning {
             self.forget_party(oldest, budgets, lines);
         }
         let known = self.parties.entry(party.scope).or_default().entry(party).or_default();
-        let (is_in_every_reply, mut shown) = (known.is_empty() && !lesson.has_plain_replies, Counts::new());
+        let is_in_every_reply = known.is_empty() && !lesson.has_plain_replies;
+        let is_new_path = party.route.is_none() && !self.paths.contains_key(&(party, path));
+        let on_path = party.route.is_none().then(|| self.paths.get(&(party, path)).cloned().unwrap_or_default());
+        let holds_path = |known: &Known| on_path.as_ref().is_none_or(|it| it.contains(&known.budget));
         let is_general = |id: &BudgetId| budgets[*id].count().is_some_and(|count| count.is_general);
         let was_general = Counts::from_iter(known.iter().map(|known| known.budget).filter(is_general));
-        let mut has_spread = false;
-        for allowance in allowances {
-            match known.iter().find(|known| budgets[known.budget].count().is_some_and(|count| count.is_of(allowance))) {
-                Some(&Known { budget, .. }) => {
-                    let count = budgets[budget].count_mut();
-                    count
-                        .into_iter()
-                        .for_each(|it| it.tell(now, started_at, cost_of(&allowance.name), allowance.clone()));
-                    shown.push(budget);
-                }
-                None => {
-                    make_room(now, known, &shown, budgets, lines);
-                    let mut count = Count::new(now, allowance.clone(), lesson.patience);
-                    count.note_opening(now, started_at, cost_of(&allowance.name), allowance);
-                    let budget = budgets.insert(Budget::for_count(count));
-                    known.push(Known { budget, first_path: path, is_in_every_reply });
-                    shown.push(budget);
-                    has_spread = true;
-                }
+
+        for known in known.iter_mut().filter(|known| holds_path(known)) {
+            let Some(count) = budgets[known.budget].count_mut() else { continue };
+            // The call that went to ask has come back with no word of it.
+            let has_asked = count.has_reset(now) || count.is_outdated_by(started_at);
+            if has_asked && !allowances.iter().any(|allowance| count.is_of(allowance)) {
+                known.is_retired = true;
+                count.retire();
             }
         }
 
-        let on_path = party.route.is_none().then(|| self.paths.get(&(party, path)).cloned().unwrap_or_default());
-        known.retain_mut(|known| {
-            let Some(count) = budgets[known.budget].count_mut() else { return false };
+        let (mut shown, mut has_spread) = (Counts::new(), false);
+        for allowance in allowances {
+            let cost = cost_of(&allowance.name);
+            let mut live = known.iter().filter(|known| !known.is_retired).map(|known| known.budget);
+            if let Some(budget) = live.find(|id| budgets[*id].count().is_some_and(|count| count.is_of(allowance))) {
+                budgets[budget]
+                    .count_mut()
+                    .into_iter()
+                    .for_each(|it| it.tell(now, started_at, cost, allowance.clone()));
+                shown.push(budget);
+                continue;
+            }
+            has_spread = true;
+            let mut count = Count::new(now, allowance.clone(), lesson.patience);
+            count.note_opening(now, started_at, cost, allowance);
+            let spare = spare_count(now, known, &shown, budgets);
+            let is_followed = |known: &Known| {
+                let is_namesake = budgets[known.budget].count().is_some_and(|old| *old.name() == *allowance.name);
+                let is_alone = party.route.is_some() || known.only_path == Some(path);
+                (known.is_retired || Some(known.budget) == spare) && holds_path(known) && (is_namesake || is_alone)
+            };
+            if let Some(known) = known.iter_mut().find(|known| is_followed(known)) {
+                (known.is_retired, known.is_in_every_reply) = (false, false);
+                budgets[known.budget].count_mut().into_iter().zip([count]).for_each(|(old, new)| new.replace(old));
+                shown.push(known.budget);
+                continue;
+            }
+            if let Some(spare) = spare {
+                known.retain(|known| known.budget != spare);
+                budgets.remove(spare);
+                lines.note_change(spare);
+            }
+            let budget = budgets.insert(Budget::for_count(count));
+            known.push(Known { budget, only_path: Some(path), is_in_every_reply, is_retired: false });
+            shown.push(budget);
+        }
+
+        for known in known {
+            let Some(count) = budgets[known.budget].count_mut() else { continue };
             let is_shown = shown.contains(&known.budget);
             known.is_in_every_reply &= is_shown;
-            count.is_general = known.is_in_every_reply && (count.is_general || path != known.first_path);
+            known.only_path.take_if(|only| is_shown && *only != path);
+            count.note_reach(known.is_in_every_reply && known.only_path.is_none(), is_new_path.then_some(is_shown));
             lines.note_change(known.budget);
-            // The call that went to ask has come back with no word of it.
-            let has_asked = count.has_reset(now) || count.is_outdated_by(started_at);
-            let is_gone = !is_shown && has_asked && on_path.as_ref().is_none_or(|it| it.contains(&known.budget));
-            is_gone.then(|| budgets.remove(known.budget)).is_none()
-        });
+        }
         if let Some(mut on_path) = on_path {
             on_path.retain(|budget| budgets.get(*budget).is_some());
             let new = Counts::from_iter(shown.iter().copied().filter(|budget| !on_path.contains(budget)));
@@ -181,14 +211,8 @@ impl Learning {
     }
 }
 
-/// Forgets one count of a party that has its fill, but none that this reply has shown.
-fn make_room(now: Time, known: &mut Vec<Known>, shown: &Counts, budgets: &mut Budgets, lines: &mut Lines) {
-    let others = known.iter().map(|known| known.budget).filter(|budget| !shown.contains(budget));
-    if known.len() >= MOST_COUNTS_IN_A_PARTY
-        && let Some(least) = others.min_by_key(|budget| budgets[*budget].count().map(|count| count.worth(now)))
-    {
-        known.retain(|known| known.budget != least);
-        budgets.remove(least);
-        lines.note_change(least);
-    }
+/// The count to forget when a party has its fill. It is none that this reply has shown.
+fn spare_count(now: Time, known: &[Known], shown: &Counts, budgets: &Budgets) -> Option<BudgetId> {
+    let others = known.iter().filter(|it| known.len() >= MOST_COUNTS_IN_A_PARTY && !shown.contains(&it.budget));
+    Some(others.min_by_key(|it| (!it.is_retired, budgets[it.budget].count().map(|count| count.worth(now))))?.budget)
 }

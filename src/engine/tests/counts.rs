@@ -1,3 +1,5 @@
+mod servers;
+
 use super::*;
 
 fn left(remaining: u64) -> Head {
@@ -137,4 +139,70 @@ fn only_so_many_parties_and_policies_are_remembered() {
         host.exchange(Submission { address: Address { credentials, path: 0 }, ..request(READ) }, left(9));
     }
     assert_eq!(host.engine.admission.learned_counts().count(), 10_000);
+}
+
+/// A sync has gone through new paths until it was held, with a count of 100 an hour. Gives its next call.
+fn walk(host: &mut Host, reply_to: impl Fn(u32, Head) -> Head) -> Handle {
+    let mut remaining = 100;
+    for path in 1..1_000 {
+        let call = host.call(request(PREFETCH).path(path));
+        if host.attempts(call) == 0 {
+            assert_eq!(remaining, 10);
+            return call;
+        }
+        let reply = reply_to(path, head(200).with(count("requests", 100, remaining - 1, 3_600_000)));
+        remaining -= reply.allowances.len() as u64;
+        host.answer(call, reply);
+    }
+    panic!("the sync was never held");
+}
+
+#[test]
+fn a_sync_through_new_paths_leaves_a_tenth_and_asks_only_after_the_longest_pause() {
+    for has_plain_replies in [false, true] {
+        let mut host = Host::new();
+        has_plain_replies.then(|| host.exchange(request(READ), head(200)));
+        let next = walk(&mut host, |_, reply| reply);
+        assert_eq!(host.wait_for(next), 60_000);
+        assert!(host.starts_now(request(READ).path(5_000)));
+    }
+}
+
+#[test]
+fn a_sync_leaves_a_tenth_though_half_of_its_paths_show_no_count() {
+    let mut host = Host::new();
+    let next = walk(&mut host, |path, reply| if path % 2 == 0 { reply } else { head(200) });
+    assert_eq!(host.wait_for(next), 60_000);
+}
+
+#[test]
+fn a_sync_is_held_no_longer_once_its_new_paths_show_no_count() {
+    let mut host = Host::new();
+    let next = walk(&mut host, |_, reply| reply);
+    host.wait_for(next);
+    host.answer(next, head(200));
+    (2_000..2_024).for_each(|path| _ = host.exchange(request(IMAGE).path(path), head(200)));
+    assert_eq!(host.starts_of(5, request(IMAGE).path(3_000)), 5);
+}
+
+#[test]
+fn a_count_that_a_sync_has_walked_holds_no_click_on_a_new_path() {
+    let mut host = Host::with(|config| config.lanes.iter_mut().for_each(|lane| lane.rank = 1.0));
+    host.exchange(request(READ), head(200));
+    walk(&mut host, |_, reply| reply);
+    assert_eq!(host.starts_of(20, request(READ).path(5_000)), 20);
+}
+
+#[test]
+fn a_limit_that_changes_on_every_reply_leaves_the_queue_in_its_line() {
+    let mut host = Host::new();
+    let reply = |limit| head(200).with(count("requests", limit, 0, 1_000));
+    host.exchange(request(READ), reply(5));
+    let budgets = |host: &Host| Vec::from_iter(host.engine.admission.learned_counts());
+    let first = budgets(&host);
+    for (call, limit) in [(); 50].map(|()| host.call(request(READ))).into_iter().zip(6..) {
+        assert_eq!(host.wait_for(call), 1_000);
+        host.answer(call, reply(limit));
+        assert_eq!(budgets(&host), first);
+    }
 }
