@@ -82,11 +82,13 @@ function busyHost(t, limit, service) {
   const { clock, advance } = fakeTime(t)
   const coord = openCoordinator(t, { clock, services: { api: { ...service } } })
   const bucket = { level: 0, at: 0 }
+  let seed = 1
+  const random = () => (seed = (seed * 48_271) % 2_147_483_647) / 2_147_483_647
   let seen = { accepted: 0, refused: 0 }
   async function operation() {
     bucket.level = Math.max(0, bucket.level - ((clock() - bucket.at) / 1_000) * limit.perSecond)
     bucket.at = clock()
-    const hasRoom = bucket.level + 1 <= limit.burst
+    const hasRoom = bucket.level + 1 <= limit.burst && random() >= (limit.strayShare ?? 0)
     if (hasRoom) bucket.level++
     seen[hasRoom ? 'accepted' : 'refused']++
     await new Promise((resolve) => setTimeout(resolve, 20))
@@ -135,6 +137,32 @@ test('the pace never falls below one start a second', async (t) => {
   await during(60)
   const { accepted, refused, rate } = await during(100)
   assert.ok(rate >= 1 && accepted + refused >= 99, `${accepted + refused} starts, at ${rate}`)
+})
+
+for (const [defaultPause, seconds] of [
+  [0, 100],
+  [5_000, 1_200],
+]) {
+  test(`429s that come at random hardly slow a service whose pause is ${defaultPause} ms`, async (t) => {
+    const accepted = []
+    for (const learn of [false, true]) {
+      await t.test(`learn: ${learn}`, async (t) => {
+        const during = busyHost(t, { perSecond: 1e6, burst: 1e6, strayShare: 0.02 }, { defaultPause, learn })
+        accepted.push((await during(seconds)).accepted)
+      })
+    }
+    assert.ok(accepted[1] > 0.85 * accepted[0], `${accepted}`)
+  })
+}
+
+test('a real limit is learned after pacing has stopped for random 429s', async (t) => {
+  const limit = { perSecond: 1e6, burst: 1e6, strayShare: 0.02 }
+  const during = busyHost(t, limit)
+  assert.equal((await during(150)).rate, undefined)
+  Object.assign(limit, { perSecond: 10, burst: 10, strayShare: 0 })
+  await during(200)
+  const { accepted, refused } = await during(100)
+  assert.ok(accepted > 850 && refused <= 5, `${accepted} accepted, ${refused} refused`)
 })
 
 test('the drop-in learns nothing', async (t) => {

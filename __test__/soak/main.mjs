@@ -32,8 +32,7 @@ process.on('exit', () => rmSync(folder, { recursive: true, force: true }))
 const coord = new Coordinator({
   lanes: { read: { concurrency: 24 }, send: { concurrency: 8, maxQueued: 16, mutations: true } },
   defaultService: { concurrency: 28, startsPerSecond: Infinity, burst: Infinity },
-  // The server's 429s come at random, so there is no rate to learn.
-  services: { api: { baseUrl, learn: false }, own: { baseUrl, fetch } },
+  services: { api: { baseUrl }, own: { baseUrl, fetch } },
   cache: { maxEntries: 2_000 },
 })
 const profiles = coord.batch({ key: 'profile', ttl: 50, load: (ids) => new Map(ids.map((id) => [id, id])) })

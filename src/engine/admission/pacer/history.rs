@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use crate::engine::time::{Span, Time};
 
 const MAX_MARKS: usize = 256;
-/// Marks are this close, so the history covers at least four bursts whatever their size.
-const MARKS_PER_BURST: f64 = 32.0;
+/// Marks are this close, so the history covers at least two bursts whatever their size.
+const MARKS_PER_BURST: f64 = 64.0;
 
 /// Starts that were accepted, and how long they took.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -29,14 +29,21 @@ pub struct Mark {
     pub accepted: f64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct History {
     marks: VecDeque<Mark>,
     /// The last start, and how many are accepted so far.
     latest: Mark,
+    /// When the server was first seen to be full: the earliest start among the last refusals.
+    full_at: Time,
 }
 
 impl History {
+    /// Begins with the starts from `first` to `last`.
+    pub fn new(first: Mark, last: Mark) -> Self {
+        Self { marks: [first].into(), latest: last, full_at: last.at }
+    }
+
     pub fn note_start(&mut self, now: Time, burst: Burst) -> Mark {
         let mark = Mark { at: now, accepted: self.latest.accepted };
         let spacing = (burst.size / MARKS_PER_BURST).floor().max(1.0);
@@ -46,23 +53,26 @@ impl History {
             }
             self.marks.push_back(mark);
         }
-        self.latest = Mark { at: now, accepted: mark.accepted + 1.0 };
+        (self.latest, self.full_at) = (Mark { at: now, accepted: mark.accepted + 1.0 }, now);
         mark
     }
 
-    pub fn note_refusal(&mut self) {
+    pub fn note_refusal(&mut self, started_at: Time) {
         self.latest.accepted -= 1.0;
+        self.full_at = self.full_at.min(started_at);
         // It is the last starts that are refused.
         while self.marks.pop_back_if(|mark| mark.accepted >= self.latest.accepted).is_some() {}
     }
 
+    /// From that start to the middle of the last refusals, since some starts among those were accepted.
     pub fn since(&self, mark: Mark) -> Burst {
-        Burst { size: (self.latest.accepted - mark.accepted).max(0.0), seconds: seconds(self.latest.at - mark.at) }
+        self.between(mark, self.full_at + Span((self.latest.at - self.full_at).0 / 2))
     }
 
     /// The least rate at which a bucket that holds `burst` must drain, to have accepted all that it did since `from`.
     pub fn drain_rate(&self, burst: Burst, from: Mark) -> f64 {
-        let spans = self.marks.iter().filter(|mark| mark.at > from.at).chain([&from]).map(|mark| self.since(*mark));
+        let marks = self.marks.iter().filter(|mark| mark.at > from.at).chain([&from]);
+        let spans = marks.map(|mark| self.between(*mark, self.latest.at));
         let long_spans = spans.filter(|span| span.seconds > 2.0 * burst.seconds + 0.1);
         // A span ends with a refused start, so its last accepted one came most of an interval sooner.
         let seconds = |span: Burst| span.seconds * (1.0 - 0.8 / span.size.max(2.0));
@@ -71,19 +81,25 @@ impl History {
 
     /// How long ago the last `count` that were accepted began.
     pub fn seconds_for(&self, count: f64) -> f64 {
-        let spans = self.marks.iter().rev().map(|mark| self.since(*mark));
-        spans.take_while(|span| span.size <= count).last().map_or(0.0, |span| span.seconds)
+        self.spans().take_while(|span| span.size <= count).last().map_or(0.0, |span| span.seconds)
     }
 
     /// Over the shortest span that covers the last second; infinite when there is none.
     pub fn rate_in_last_second(&self) -> f64 {
-        let mut spans = self.marks.iter().rev().map(|mark| self.since(*mark));
-        spans.find(|span| span.seconds >= 1.0).map_or(f64::INFINITY, |span| span.size / span.seconds)
+        self.spans().find(|span| span.seconds >= 1.0).map_or(f64::INFINITY, |span| span.size / span.seconds)
     }
 
     pub fn accepted_within(&self, seconds: f64) -> f64 {
-        let spans = self.marks.iter().rev().map(|mark| self.since(*mark));
-        spans.take_while(|span| span.seconds <= seconds).last().map_or(0.0, |span| span.size)
+        self.spans().take_while(|span| span.seconds <= seconds).last().map_or(0.0, |span| span.size)
+    }
+
+    /// Each ends when the server was full. The shortest is first.
+    fn spans(&self) -> impl Iterator<Item = Burst> {
+        self.marks.iter().rev().map(|mark| self.between(*mark, self.full_at))
+    }
+
+    fn between(&self, mark: Mark, end: Time) -> Burst {
+        Burst { size: (self.latest.accepted - mark.accepted).max(0.0), seconds: seconds(end - mark.at) }
     }
 }
 

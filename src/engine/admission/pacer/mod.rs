@@ -9,11 +9,14 @@
 //!    the time that the last burst's worth took gives a window's. A server that keeps a window drains too slowly as
 //!    a bucket, which tells the two apart.
 //! 3. The rate holds just under that guess. A refusal corrects the guess, or shows that the burst must be measured again.
+//!    A server that changes its limit keeps its window, so a window that has held is kept too.
 //! 4. After twenty pauses' worth of holding, a probe tries a higher rate. When the limit has been cut, probes come
 //!    sooner and aim at the old rate, since a cut is often another program that will leave again.
+//! 5. If refusals go on and slowing down does not make them rarer, they come by [`chance`], and pacing stops.
 //!
 //! The plan moves on only with starts that had to wait, so a host that is idle or slow teaches it nothing.
 
+mod chance;
 mod guess;
 mod history;
 mod lesson;
@@ -24,12 +27,15 @@ mod simulation;
 mod tests;
 
 use crate::engine::time::{Span, Time};
-use history::{Burst, seconds};
+use chance::Respite;
+use history::Mark;
 use lesson::Lesson;
 
 /// A throttle teaches only when this many starts came within [`BUSY_WITHIN`] before it.
 const BUSY_STARTS: usize = 5;
 const BUSY_WITHIN: Span = Span::millis(10_000);
+/// No window that is worth pacing for takes longer to fill.
+const LONGEST_BURST: Span = Span::millis(60_000);
 /// A gap this long lets a server rest, so what follows is a new burst.
 const LULL: Span = Span::millis(1_000);
 
@@ -41,14 +47,30 @@ pub struct Pacer {
     burst_began: Time,
     burst_starts: u32,
     /// Nothing is allocated until the server throttles.
-    lesson: Option<Box<Lesson>>,
+    memory: Option<Box<Memory>>,
+}
+
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "it is boxed as a whole")]
+enum Memory {
+    Lesson(Lesson),
+    Respite(Respite),
+}
+
+impl Memory {
+    fn has_ended(&self, now: Time) -> bool {
+        match self {
+            Self::Lesson(lesson) => now >= lesson.forget_at(),
+            Self::Respite(respite) => now >= respite.until || respite.watch.sees_bunch(),
+        }
+    }
 }
 
 impl Pacer {
     pub fn note_start(&mut self, now: Time) {
         if now + BUSY_WITHIN >= self.last_recent_until() + LULL {
             (self.burst_began, self.burst_starts) = (now, 0);
-        } else if now - self.burst_began > BUSY_WITHIN {
+        } else if now - self.burst_began > LONGEST_BURST {
             // Under steady use, the older half is dropped.
             self.burst_began = self.burst_began + Span((now - self.burst_began).0 / 2);
             self.burst_starts /= 2;
@@ -57,9 +79,15 @@ impl Pacer {
         self.recent_until.copy_within(1.., 0);
         self.recent_until[BUSY_STARTS - 1] = now + BUSY_WITHIN;
 
-        self.lesson.take_if(|lesson| now >= lesson.forget_at());
-        if let Some(lesson) = &mut self.lesson {
-            lesson.note_start(now);
+        self.memory.take_if(|memory| memory.has_ended(now));
+        match self.memory.as_deref_mut() {
+            Some(Memory::Lesson(lesson)) => {
+                if let Some(respite) = lesson.note_start(now) {
+                    self.memory = Some(Box::new(Memory::Respite(respite)));
+                }
+            }
+            Some(Memory::Respite(respite)) => respite.watch.note_start(),
+            None => {}
         }
     }
 
@@ -67,13 +95,16 @@ impl Pacer {
     /// refused attempt. The caller applies `pause`, which may be zero.
     pub fn note_throttle(&mut self, now: Time, started_at: Time, pause: Span) {
         let is_busy = now < self.recent_until[0];
-        self.lesson.take_if(|lesson| now >= lesson.forget_at());
-        if let Some(lesson) = &mut self.lesson {
-            lesson.note_throttle(now, started_at, pause, is_busy);
-        } else if is_busy {
-            let seconds = seconds(self.last_recent_until() - (self.burst_began + BUSY_WITHIN));
-            let accepted = Burst { size: f64::from(self.burst_starts) - 1.0, seconds };
-            self.lesson = Some(Box::new(Lesson::new(now, accepted)));
+        self.memory.take_if(|memory| memory.has_ended(now));
+        match self.memory.as_deref_mut() {
+            Some(Memory::Lesson(lesson)) => lesson.note_throttle(now, started_at, pause, is_busy),
+            Some(Memory::Respite(respite)) => respite.watch.note_refusal(now, started_at),
+            None if is_busy => {
+                let at = Time(self.last_recent_until().0 - BUSY_WITHIN.0);
+                let last = Mark { at, accepted: self.burst_starts.into() };
+                self.memory = Some(Box::new(Memory::Lesson(Lesson::new(now, started_at, self.burst_began, last))));
+            }
+            None => {}
         }
     }
 
@@ -89,11 +120,14 @@ impl Pacer {
 
     /// It has learned nothing, so it may be forgotten.
     pub fn is_idle(&self, now: Time) -> bool {
-        self.lesson(now).is_none()
+        self.memory.as_ref().is_none_or(|memory| memory.has_ended(now))
     }
 
     fn lesson(&self, now: Time) -> Option<&Lesson> {
-        self.lesson.as_deref().filter(|lesson| now < lesson.forget_at())
+        match self.memory.as_deref().filter(|memory| !memory.has_ended(now))? {
+            Memory::Lesson(lesson) => Some(lesson),
+            Memory::Respite(_) => None,
+        }
     }
 
     fn last_recent_until(&self) -> Time {

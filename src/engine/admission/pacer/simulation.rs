@@ -1,4 +1,4 @@
-//! A host that makes 25 calls at a time through a [`Pacer`], to a server that limits it and says nothing.
+//! A host that makes calls through a [`Pacer`], to a server that limits it and says nothing.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -6,8 +6,6 @@ use std::collections::{BinaryHeap, VecDeque};
 use super::Pacer;
 use super::history::seconds;
 use crate::engine::time::{Span, Time};
-
-const CALLS_AT_ONCE: usize = 25;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Limiter {
@@ -27,12 +25,19 @@ pub struct Scenario {
     pub limiter: Limiter,
     /// Requests a second.
     pub limit: f64,
+    /// The share of its first burst that another program has just used.
+    pub spent: f64,
     /// From each of these seconds on, the limit is so many times the first.
     pub changes: &'static [(f64, f64)],
     /// Between these seconds, the host leaves this gap after each start.
     pub slow_spell: Option<(f64, f64, Span)>,
+    /// The share of requests that are refused at random, whatever the rate.
+    pub stray_share: f64,
     pub pause: Span,
     pub round_trip: Span,
+    pub calls_at_once: usize,
+    /// `false` for a host that only pauses.
+    pub is_paced: bool,
     pub calls: usize,
     pub seconds: f64,
     pub seed: u64,
@@ -76,7 +81,9 @@ impl Server {
         let has_room = self.level + 1.0 <= capacity;
         if has_room {
             self.level += 1.0;
-            self.accepted_at.push_back(now);
+            if matches!(self.limiter, Limiter::Sliding(_)) {
+                self.accepted_at.push_back(now);
+            }
         }
         has_room
     }
@@ -90,13 +97,34 @@ enum Event {
 }
 
 impl Scenario {
+    /// Draws a server of this kind and a host, and when the limit is halved and restored.
+    pub fn drawn(self, random: &mut fastrand::Rng) -> Self {
+        let window = [1.0, 1.0, 2.0, 3.0, 5.0, 10.0, 12.0, 20.0, 30.0, 60.0][random.usize(..10)];
+        let mut between = |least: f64, most: f64| (least * (most / least).powf(random.f64())).round();
+        let limiter = match self.limiter {
+            Limiter::Leaky { .. } => Limiter::Leaky { burst: between(2.0, 500.0) },
+            Limiter::Fixed(_) => Limiter::Fixed(window),
+            Limiter::FixedFromFirst(_) => Limiter::FixedFromFirst(window),
+            Limiter::Sliding(_) => Limiter::Sliding(window),
+        };
+        Self {
+            limiter,
+            limit: between(3.0, 200.0),
+            changes: vec![(between(120.0, 280.0), 0.5), (between(330.0, 480.0), 1.0)].leak(),
+            round_trip: Span::from_millis(between(1.0, 150.0)),
+            calls_at_once: between(10.0, 50.0) as usize,
+            seed: random.u64(..),
+            ..self
+        }
+    }
+
     fn limit_at(&self, second: f64) -> f64 {
         (self.limit * self.changes.iter().rfind(|(from, _)| second >= *from).map_or(1.0, |(_, factor)| *factor)).ceil()
     }
 
     /// The share that was used of what the limit allowed, and the host could have sent.
     pub fn share_used(&self) -> f64 {
-        let fastest = CALLS_AT_ONCE as f64 / seconds(self.round_trip);
+        let fastest = self.calls_at_once as f64 / seconds(self.round_trip);
         let allowed: f64 = (0..self.seconds as u32).map(|second| self.limit_at(second.into()).min(fastest)).sum();
         self.run().accepted as f64 / allowed
     }
@@ -105,6 +133,11 @@ impl Scenario {
         let mut random = fastrand::Rng::with_seed(self.seed);
         let since = -60.0 - 60.0 * random.f64();
         let mut server = Server { limiter: self.limiter, level: 0.0, since, accepted_at: VecDeque::new() };
+        let burst = match self.limiter {
+            Limiter::Leaky { burst } => burst,
+            Limiter::Fixed(window) | Limiter::FixedFromFirst(window) | Limiter::Sliding(window) => self.limit * window,
+        };
+        (0..(self.spent * burst) as usize).for_each(|_| _ = server.accepts(0.0, self.limit));
         let (mut pacer, mut outcome) = (Pacer::default(), Outcome::default());
         let (mut in_flight, mut held_until, mut timer_for) = (0, Time::ZERO, Time::ZERO);
         let mut events = BinaryHeap::from([Reverse((Time::ZERO, Event::Timer))]);
@@ -119,7 +152,8 @@ impl Scenario {
             }
             match event {
                 Event::Arrival { started_at } => {
-                    let is_accepted = server.accepts(outcome.seconds, self.limit_at(outcome.seconds));
+                    let is_stray = self.stray_share > 0.0 && random.f64() < self.stray_share;
+                    let is_accepted = !is_stray && server.accepts(outcome.seconds, self.limit_at(outcome.seconds));
                     events.push(Reverse((now + one_way(&mut random), Event::Reply { started_at, is_accepted })));
                     continue;
                 }
@@ -138,8 +172,8 @@ impl Scenario {
                 }
                 Event::Timer => {}
             }
-            while in_flight < CALLS_AT_ONCE.min(self.calls - outcome.accepted) {
-                let ready = pacer.wait(now).unwrap_or(now).max(held_until);
+            while in_flight < self.calls_at_once.min(self.calls - outcome.accepted) {
+                let ready = pacer.wait(now).filter(|_| self.is_paced).unwrap_or(now).max(held_until);
                 if ready > now {
                     if std::mem::replace(&mut timer_for, ready) != ready {
                         events.push(Reverse((ready + Span(random.u64(..=1_000)), Event::Timer)));

@@ -11,6 +11,10 @@ const NGINX: Scenario = Scenario {
     limit: 40.0,
     changes: &[],
     slow_spell: None,
+    spent: 0.0,
+    stray_share: 0.0,
+    calls_at_once: 25,
+    is_paced: true,
     pause: PAUSE,
     round_trip: Span::millis(1),
     calls: usize::MAX,
@@ -47,7 +51,7 @@ fn a_service_that_is_never_throttled_stays_small_and_never_waits() {
     let mut pacer = Pacer::default();
     assert!(pacer.is_idle(Time::ZERO));
     wave(&mut pacer, 0, 1_000, 0);
-    assert!(size_of::<Pacer>() <= 64 && pacer.lesson.is_none());
+    assert!(size_of::<Pacer>() <= 64 && pacer.memory.is_none());
     assert_eq!((pacer.wait(at(0)), pacer.rate(at(0))), (None, None));
     assert!(pacer.is_idle(at(9_999)));
 }
@@ -122,7 +126,7 @@ fn most_of_a_window_is_used_as_its_limit_halves_and_doubles() {
 }
 
 #[test]
-#[ignore = "takes a minute; prints the table in docs/performance.md"]
+#[ignore = "takes two minutes; prints the table in docs/performance.md"]
 fn survey_of_silent_servers() {
     let windows = |limiter: fn(f64) -> Limiter| [1.0, 2.0, 10.0, 60.0].map(limiter);
     for (name, limiters) in [
@@ -135,12 +139,52 @@ fn survey_of_silent_servers() {
         let servers = limiters.into_iter().flat_map(|limiter| {
             [5.0, 10.0, 24.0, 40.0, 100.0].map(|limit| Scenario { limiter, limit, changes, ..NGINX })
         });
-        let shares = Vec::from_iter(servers.flat_map(|it| near_and_far(it, 10)).map(|it| 100.0 * it.share_used()));
-        let mean = shares.iter().sum::<f64>() / shares.len() as f64;
-        let least = shares.iter().copied().fold(f64::INFINITY, f64::min);
-        let under = shares.iter().filter(|share| **share < 85.0).count();
-        println!("| {name} | {mean:.1}% | {least:.1}% | {under} of {} |", shares.len());
-        assert!(mean >= 85.0, "{name}");
+        print_shares(name, servers.flat_map(|it| near_and_far(it, 10)));
+        let mut random = fastrand::Rng::with_seed(9_203);
+        print_shares(
+            "  drawn at random",
+            (0..400).map(|_| Scenario { limiter: limiters[0], ..NGINX }.drawn(&mut random)),
+        );
+    }
+}
+
+fn print_shares(name: &str, scenarios: impl Iterator<Item = Scenario>) {
+    let shares = Vec::from_iter(scenarios.map(|it| 100.0 * it.share_used()));
+    let mean = shares.iter().sum::<f64>() / shares.len() as f64;
+    let least = shares.iter().copied().fold(f64::INFINITY, f64::min);
+    let under = shares.iter().filter(|share| **share < 85.0).count();
+    println!("| {name} | {mean:.1}% | {least:.1}% | {under} of {} |", shares.len());
+    assert!(mean >= 85.0, "{name}");
+}
+
+#[test]
+fn a_server_that_refuses_at_random_is_called_nearly_as_fast_as_with_no_pacing() {
+    for (pause, seconds) in [(Span::ZERO, 120.0), (PAUSE, 1_800.0)] {
+        for stray_share in [0.001, 0.01, 0.05] {
+            let random = Scenario { limit: 1e9, limiter: Fixed(1.0), stray_share, pause, seconds, ..NGINX };
+            let accepted = |is_paced| -> usize {
+                let run = |seed| Scenario { is_paced, seed, round_trip: Span::millis(50), ..random }.run();
+                (0..3).map(|seed| run(seed).accepted).sum()
+            };
+            let share = accepted(true) as f64 / accepted(false) as f64;
+            assert!(share >= 0.85, "{share} of {random:?}");
+        }
+    }
+}
+
+#[test]
+fn a_real_limit_that_follows_random_refusals_is_learned() {
+    let changes = &[(0.0, 1e6), (200.0, 1.0)];
+    let scenario = Scenario { changes, stray_share: 0.001, round_trip: Span::millis(50), ..NGINX };
+    let [before, after] = [199.0, 260.0].map(|seconds| Scenario { seconds, ..scenario }.run().last_rate);
+    assert!(before.is_none() && after.is_some(), "{before:?}, then {after:?}");
+}
+
+#[test]
+fn a_window_that_another_program_has_just_used_is_still_found() {
+    for (limiter, spent) in [(FixedFromFirst(30.0), 0.9), (Sliding(30.0), 0.5), (Sliding(2.0), 0.5)] {
+        let share = Scenario { limiter, spent, ..NGINX }.share_used();
+        assert!(share >= 0.85, "{share} of {limiter:?}");
     }
 }
 
