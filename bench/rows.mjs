@@ -10,10 +10,20 @@
 
 import { diskRows } from './rows/disk.mjs'
 import { featureRows } from './rows/features.mjs'
+import { firstScreenRows } from './rows/first-screen.mjs'
 import { httpRows } from './rows/http.mjs'
 import { portRows } from './rows/port.mjs'
 import { runRows } from './rows/run.mjs'
 import { scaleRows } from './rows/scale.mjs'
 import { transferRows } from './rows/transfers.mjs'
 
-export const rows = [...httpRows, ...runRows, ...scaleRows, ...transferRows, ...diskRows, ...portRows, ...featureRows]
+export const rows = [
+  ...firstScreenRows,
+  ...httpRows,
+  ...runRows,
+  ...scaleRows,
+  ...transferRows,
+  ...diskRows,
+  ...portRows,
+  ...featureRows,
+]

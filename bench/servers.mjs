@@ -1,4 +1,4 @@
-// nginx with the files that the rows read, and a server that counts what is uploaded to it.
+// nginx with the files that the rows read, the same at a distance, and a server that counts what is uploaded to it.
 
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
@@ -8,6 +8,7 @@ import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import { startNginx } from '../__test__/support/daemons.mjs'
 import { thumbnail, timeline } from './data.mjs'
+import { atDistance } from './distance.mjs'
 
 export async function startServers({ needsHugeFile }) {
   const nginx = await startNginx({
@@ -35,8 +36,15 @@ export async function startServers({ needsHugeFile }) {
     req.on('end', () => res.setHeader('content-type', 'application/json').end(String(bytes)))
   })
   await once(sink.listen(0, '127.0.0.1'), 'listening')
+  const distant = await atDistance(nginx.urls.h2, 50)
   return {
-    places: { ...nginx.urls, sink: `http://127.0.0.1:${sink.address().port}`, root: nginx.root, scratch },
-    stop: () => Promise.all([nginx.stop(), once(sink.close(), 'close')]),
+    places: {
+      ...nginx.urls,
+      distant: distant.origin,
+      sink: `http://127.0.0.1:${sink.address().port}`,
+      root: nginx.root,
+      scratch,
+    },
+    stop: () => Promise.all([distant.stop(), nginx.stop(), once(sink.close(), 'close')]),
   }
 }
