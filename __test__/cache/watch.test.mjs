@@ -251,3 +251,14 @@ test('whatever happens, watches come to rest, each with the newest values', asyn
   })
   await fc.assert(property, { seed: 1, numRuns: Number(process.env.WATCH_RUNS ?? 300) })
 })
+
+test('a reply that was stale is still stale when a later run uses it again', async (t) => {
+  const server = await serve(t, ({ reply }, index) => reply({}, { status: index === 0 ? 200 : 502 }))
+  const { coord, watch, read, renew } = watchScene(t)
+  const call = { lane: 'open', url: server.url, key: 'api', ttl: 0, staleIfError: ttl }
+  await coord.request(call)
+  const { values } = await watch(async (context) => (await read(context, 'a'), (await context.request(call)).source))
+  await until(() => values.length === 1)
+  await renew('a')
+  assert.deepEqual([values, server.hits.length], [['stale', 'stale'], 2])
+})

@@ -146,3 +146,14 @@ test('it does not keep Node alive, and lets go of its values when it stops', asy
   const { stdout } = await promisify(execFile)(process.execPath, ['--expose-gc', '-e', program], { timeout: 60_000 })
   assert.equal(stdout.trim(), 'undefined')
 })
+
+test('stopping it also cancels the calls that a failed run left behind', async (t) => {
+  const { watch, read } = watchScene(t)
+  const { starts, operation } = heldOperations()
+  const { stop, errors } = await watch((it) =>
+    Promise.all([read(it, 'a', { operation: operation() }), Promise.reject(1)]),
+  )
+  assert.deepEqual([errors, starts[0].context.signal.aborted], [[1], false])
+  stop()
+  assert.ok(starts[0].context.signal.aborted)
+})

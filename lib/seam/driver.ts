@@ -15,6 +15,8 @@ import { WakeTimer } from './timer.js'
 /** An export that changes the engine. It gives `null`, having done nothing, until the stack has been checked. */
 type Input<A extends unknown[], R> = (handle: number, ...args: A) => R | null
 
+const FEW_FLIGHTS = 4
+
 /** Holds a coordinator that has work in hand, which its host need not. */
 const busy: (Driver | undefined)[] = []
 
@@ -41,7 +43,7 @@ export class Driver {
   /** Apart from the other, so that a test which runs all its fake timers does not empty the cache. */
   readonly #sweepTimer: WakeTimer
   readonly #successes = new Successes()
-  readonly #successReport = { begin: () => this.#reportSuccesses() }
+  readonly #successReport = { begin: () => (this.prepare(), this.jobs.run()) }
   #now = 0
   #deadline = Infinity
   #sweep = Infinity
@@ -104,6 +106,11 @@ export class Driver {
     return this.sendPrepared(input, ...args)
   }
 
+  /** With few flights, a microtask would cost more than it could save. And a host's clock may jump in that time. */
+  get defersSuccesses(): boolean {
+    return this.tables.flightCount > FEW_FLIGHTS && this.#clock === undefined
+  }
+
   /** The engine hears of it in a microtask, or before the next input if that is sooner. So inputs keep their order. */
   succeedSoon(flight: number, value: unknown, bytes: number): void {
     const isFirst = this.#successes.end === 0
@@ -111,25 +118,23 @@ export class Driver {
     if (isFirst) this.jobs.schedule(this.#successReport)
   }
 
-  /** Comes before anything is written to the mailbox or read from a flight, since it may run the host's code. */
+  /** Comes before anything is written to the mailbox or read from a flight, since the clock is the host's code. */
   prepare(): void {
+    if (this.#clock !== undefined) numbers[Slot.Clock] = this.#clock.read()
+    if (channel.hasSubscribers !== this.#isListening) {
+      this.#call(addon.listen, !this.#isListening)
+      this.#isListening = !this.#isListening
+    }
     if (this.#successes.end > 0) this.#reportSuccesses()
-    this.#readHostState()
   }
 
+  /** It runs no job, since a listener could change the account under the input that is being prepared. */
   #reportSuccesses(): void {
-    this.#readHostState()
-    if (this.#successes.end === 0) return
     this.#call(addon.succeedAll, this.#successes.numbers, this.#successes.end)
     this.#successes.clear()
-    if (this.crash === undefined) this.#finishInput()
-  }
-
-  #readHostState(): void {
-    if (this.#clock !== undefined) numbers[Slot.Clock] = this.#clock.read()
-    if (channel.hasSubscribers === this.#isListening) return
-    this.#call(addon.listen, !this.#isListening)
-    this.#isListening = !this.#isListening
+    if (this.crash !== undefined) return
+    this.#takeIn(undefined, true)
+    this.#setTimers()
   }
 
   sendPrepared<A extends unknown[], R>(input: Input<A, R>, ...args: A): R | undefined {

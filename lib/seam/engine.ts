@@ -23,8 +23,6 @@ export interface Resizable {
   onResize: ((bytes: number) => void) | undefined
 }
 
-const FEW_FLIGHTS = 4
-
 /** All that the rest of lib/ can ask of one native engine. */
 export class Engine {
   readonly #driver: Driver
@@ -69,9 +67,9 @@ export class Engine {
     if (this.#prepareFor(work)) this.#driver.sendPrepared(addon.succeed, work.id, this.#hold(value, resizable), bytes)
   }
 
-  /** For a function's flight. With few others under way, a microtask would cost more than it could save. */
+  /** For a function's flight. */
   succeedSoon(work: Work, value: unknown, bytes: number): void {
-    if (this.#driver.tables.flightCount <= FEW_FLIGHTS) this.succeed(work, value, bytes)
+    if (!this.#driver.defersSuccesses) this.succeed(work, value, bytes)
     else if (work.id !== NONE) this.#driver.succeedSoon(work.id, value, bytes)
   }
 

@@ -1,6 +1,5 @@
 //! Ties claims and entries to the readings of composites.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::{Cache, Claim, Entry, IdentityBytes, Reader, Reading, Version};
@@ -31,13 +30,13 @@ impl Cache {
         self.readings.sweep();
     }
 
-    /// The composite has that version of that record's value.
-    pub fn note_version(&mut self, reading: &Reading, id: RecordId, version: Version) {
-        self.readings.add_version(reading, id, &self.records[id].identity, version);
-    }
-
-    pub fn versions_taken(&self, reading: &Reading) -> BTreeMap<IdentityBytes, Version> {
-        self.readings.all_versions(reading)
+    /// A composite's own last value does not count, as it is always older than the composite.
+    pub fn note_version(&mut self, reading: &Reading, identity: &IdentityBytes, version: Version) {
+        if let Reader::Composite(own) = self.readings.reader(reading)
+            && self.records.get(own).is_some_and(|own| own.identity != *identity)
+        {
+            self.readings.add_version(reading, identity, version);
+        }
     }
 
     pub fn note_part(&mut self, reading: &Reading, scope: ScopeId, key: &[u8]) {

@@ -1,6 +1,7 @@
 //! Tells one value of a key from the next, for watches.
 
-use super::{Cache, Claim, Entry, IdentityBytes, Reading};
+use super::{Cache, Claim, Entry, IdentityBytes, Reading, Survey};
+use crate::engine::table::RecordId;
 use crate::engine::time::Time;
 use crate::engine::value::Value;
 
@@ -13,6 +14,8 @@ pub struct Edition {
     pub value: Value,
     /// For a composite.
     pub reading: Option<Reading>,
+    /// Whether it was past its `ttl` when it was given out.
+    pub is_stale: bool,
 }
 
 impl Claim {
@@ -21,15 +24,27 @@ impl Claim {
     }
 
     pub fn edition(&self, value: &Value) -> Edition {
-        Edition { version: self.version(), value: value.clone(), reading: self.reading() }
+        Edition { version: self.version(), value: value.clone(), reading: self.reading(), is_stale: false }
     }
 }
 
 impl Cache {
-    /// Of the entry, however old.
-    pub fn edition_of(&mut self, now: Time, identity: &[u8]) -> Option<Edition> {
-        let Entry { version, value, reading, .. } = self.entry(now, *self.by_identity.get(identity)?)?.clone();
-        Some(Edition { version, value, reading })
+    /// Of the entry, however old. This is no use of it.
+    pub fn edition_of(&self, now: Time, identity: &[u8]) -> Option<Edition> {
+        let Entry { version, value, reading, .. } = self.peek(now, identity)?.clone();
+        Some(Edition { version, value, reading, is_stale: false })
+    }
+
+    fn peek(&self, now: Time, identity: &[u8]) -> Option<&Entry> {
+        let record = &self.records[*self.by_identity.get(identity)?];
+        let entry = record.entry.map(|spot| self.entries.peek(spot)).or(record.held.as_deref());
+        entry.filter(|entry| now < entry.expires_at())
+    }
+
+    /// What a composite that is cooling down had read.
+    pub fn failed_reading(&mut self, now: Time, id: RecordId) -> Option<Reading> {
+        self.records.get(id)?;
+        self.cooldown(now, id)?.reading.clone()
     }
 
     /// The server has said that the entry is still good.
@@ -37,10 +52,26 @@ impl Cache {
         claim.extras.get_or_insert_default().confirms = Some(self.entry(now, claim.record).map_or(0, |it| it.version));
     }
 
-    /// For a success that is about to be stored. It is no news if it was overtaken, or leaves an older entry standing.
-    pub fn news(&mut self, now: Time, claim: &Claim, value: &Value) -> Option<(IdentityBytes, Edition)> {
-        let is_news = claim.start > self.records[claim.record].floor
-            && (claim.replaces_entry || claim.retention.keeps_successes() || self.entry(now, claim.record).is_none());
-        is_news.then(|| (self.records[claim.record].identity.clone(), claim.edition(value)))
+    /// For a success that is about to be stored. It is no news if it has been overtaken or invalidated.
+    pub fn news(&self, claim: &Claim, value: &Value) -> Option<(IdentityBytes, Edition)> {
+        let record = &self.records[claim.record];
+        (claim.start > record.floor).then(|| (record.identity.clone(), claim.edition(value)))
+    }
+
+    /// Whether the composite got an older value of some part than its entry has, or than `known` says there is.
+    pub fn is_outdated(
+        &self,
+        now: Time,
+        reading: &Reading,
+        survey: &mut Survey,
+        known: impl Fn(&[u8]) -> Option<Version>,
+    ) -> bool {
+        let newest = |part: &[u8]| known(part).max(self.peek(now, part).map(|entry| entry.version));
+        self.readings.has_older(reading, survey, newest)
+    }
+
+    /// What it and its inner composites got, less that of the composites which the survey has followed.
+    pub fn unfollowed_parts(&self, reading: &Reading, survey: &mut Survey) -> Vec<(IdentityBytes, Version)> {
+        self.readings.follow(reading, survey)
     }
 }

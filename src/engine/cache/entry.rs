@@ -87,4 +87,6 @@ impl Entry {
 pub struct Cooldown {
     pub error: Value,
     pub is_retryable: bool,
+    /// For a composite, which is tried again when a part is invalidated.
+    pub reading: Option<Reading>,
 }

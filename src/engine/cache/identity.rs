@@ -12,6 +12,7 @@ const END_OF_KEY: u8 = 0;
 
 pub type IdentityBytes = Rc<[u8]>;
 
+#[derive(Clone, Copy)]
 pub struct Identity<'a> {
     pub key: &'a [u8],
     pub scope: ScopeId,

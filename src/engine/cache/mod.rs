@@ -22,8 +22,8 @@ pub use self::editions::{Edition, Version};
 pub use self::entry::{Cooldown, Entry, Retention, Taking};
 pub use self::identity::{Identity, IdentityBytes};
 use self::index::{Index, Listing};
-pub use self::readings::Reading;
 use self::readings::{Reader, Readings};
+pub use self::readings::{Reading, Survey};
 use self::shelf::{Shelf, Spot};
 use super::config::{Bounds, Config};
 use super::table::{FlightId, RecordId, ScopeId, Table};
@@ -88,7 +88,7 @@ impl Cache {
         self.by_identity.get(&self.sought[..]).copied()
     }
 
-    pub fn identity(&self, id: RecordId) -> &[u8] {
+    pub fn identity(&self, id: RecordId) -> &IdentityBytes {
         &self.records[id].identity
     }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::{IdentityBytes, Version};
 use crate::engine::table::{Id, ReadingId, RecordId, ScopeId, Table};
@@ -40,13 +40,21 @@ pub enum Reader {
 struct Row {
     reader: Reader,
     parts: Vec<(ScopeId, Key)>,
-    /// Of the values that a composite got, so that a watch can tell when it is made of old ones.
+    /// Of the values and errors that a composite got, so that a watch can tell when it is made of old ones.
     versions: BTreeMap<IdentityBytes, Version>,
     /// Of the composites whose outcomes it got. Linking them, and not copying their keys, keeps a long chain linear.
     /// Each was complete by then, so no readings can hold each other in a circle.
     inner: BTreeMap<ReadingId, Reading>,
     /// Those that got its outcome or waited for it. One that only waited may be gone.
     outer: BTreeSet<ReadingId>,
+}
+
+/// What one run of a watch has found out about readings, so that it looks into each only once.
+#[derive(Default)]
+pub struct Survey {
+    /// The watch now hears of their parts itself.
+    followed: HashSet<ReadingId>,
+    outdated: HashSet<ReadingId>,
 }
 
 #[derive(Default)]
@@ -72,12 +80,12 @@ impl Readings {
         }
     }
 
-    /// A composite's own last value does not count, as it is always older than the composite.
-    pub fn add_version(&mut self, reading: &Reading, record: RecordId, identity: &IdentityBytes, version: Version) {
-        let row = &mut self.rows[reading.id];
-        if matches!(row.reader, Reader::Composite(own) if own != record) {
-            row.versions.insert(identity.clone(), version);
-        }
+    pub fn reader(&self, reading: &Reading) -> Reader {
+        self.rows[reading.id].reader
+    }
+
+    pub fn add_version(&mut self, reading: &Reading, identity: &IdentityBytes, version: Version) {
+        self.rows[reading.id].versions.insert(identity.clone(), version);
     }
 
     /// `inner` may read more yet. Whatever voids it voids `reading` too.
@@ -104,25 +112,40 @@ impl Readings {
 
     /// Each key once, those that its inner composites read included.
     pub fn all_parts(&self, reading: &Reading) -> BTreeSet<(ScopeId, Key)> {
-        self.with_inner(reading).flat_map(|row| row.parts.iter().cloned()).collect()
+        self.with_inner(reading, &mut HashSet::default()).flat_map(|row| row.parts.iter().cloned()).collect()
     }
 
-    /// The newest that it or any of its inner composites got of each.
-    pub fn all_versions(&self, reading: &Reading) -> BTreeMap<IdentityBytes, Version> {
-        let mut newest = BTreeMap::new();
-        for (identity, &version) in self.with_inner(reading).flat_map(|row| &row.versions) {
-            newest.entry(identity.clone()).and_modify(|it| *it = version.max(*it)).or_insert(version);
-        }
-        newest
+    pub fn follow(&self, reading: &Reading, survey: &mut Survey) -> Vec<(IdentityBytes, Version)> {
+        let rows = self.with_inner(reading, &mut survey.followed);
+        rows.flat_map(|row| &row.versions).map(|(identity, version)| (identity.clone(), *version)).collect()
     }
 
-    fn with_inner(&self, reading: &Reading) -> impl Iterator<Item = &Row> {
-        let (mut unvisited, mut seen) = (vec![reading.id], HashSet::default());
+    /// Passes over those that have been seen, and adds the others to them.
+    fn with_inner(&self, reading: &Reading, seen: &mut HashSet<ReadingId>) -> impl Iterator<Item = &Row> {
+        let mut unvisited = Vec::from_iter(seen.insert(reading.id).then_some(reading.id));
         std::iter::from_fn(move || {
             let row = &self.rows[unvisited.pop()?];
             unvisited.extend(row.inner.keys().copied().filter(|id| seen.insert(*id)));
             Some(row)
         })
+    }
+
+    /// Whether it or an inner one got an older version than the newest. All on the way to that one are noted too.
+    pub fn has_older(&self, reading: &Reading, survey: &mut Survey, newest: impl Fn(&[u8]) -> Option<Version>) -> bool {
+        let (mut unvisited, mut reached_from) = (vec![(reading.id, None)], HashMap::default());
+        while let Some((id, outer)) = unvisited.pop() {
+            if survey.followed.contains(&id) || reached_from.contains_key(&id) {
+                continue;
+            }
+            reached_from.insert(id, outer);
+            let Row { versions, inner, .. } = &self.rows[id];
+            if survey.outdated.contains(&id) || versions.iter().any(|(part, version)| newest(part) > Some(*version)) {
+                survey.outdated.extend(std::iter::successors(Some(id), |id| reached_from[id]));
+                return true;
+            }
+            unvisited.extend(inner.keys().map(|inner| (*inner, Some(id))));
+        }
+        false
     }
 
     /// Gives all that read such keys, and forgets that the composites did. With no scope, the keys of all.

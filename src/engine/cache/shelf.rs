@@ -71,6 +71,10 @@ impl<T> Shelf<T> {
         (now < item.expiry.0).then_some(&mut item.content)
     }
 
+    pub fn peek(&self, spot: Spot) -> &T {
+        &self.items[spot.0 as usize].content
+    }
+
     /// An item that could never fit is dropped.
     #[must_use]
     pub fn put(&mut self, record: RecordId, group: u32, content: T, bytes: usize, expires_at: Time) -> Option<Spot> {

@@ -34,6 +34,11 @@ impl Caller {
         }
     }
 
+    #[inline]
+    pub fn watched(&self) -> Option<&(Run, IdentityBytes)> {
+        self.on_end.as_ref()?.watched.as_ref()
+    }
+
     pub(super) fn outer_flights(&self) -> impl Iterator<Item = FlightId> + use<> {
         self.outer.into_iter().chain(self.encloser)
     }

@@ -11,7 +11,7 @@ use crate::engine::cache::{Claim, Prefix};
 use crate::engine::table::{BudgetId, CallId, FlightId, LaneId, Position, RecordId, ScopeId, ServiceId};
 use crate::engine::time::Time;
 use crate::engine::value::Value;
-use crate::engine::watches::Run;
+use crate::engine::watches::{Role, Run};
 
 pub enum State {
     /// On its way from one state to another, within one input.
@@ -135,7 +135,7 @@ pub(super) struct Extras {
     /// For an operation with no key, the keyed one that its reads are for.
     pub composite: Option<FlightId>,
     /// The run of a watch that led to it.
-    pub run: Option<Run>,
+    pub run: Option<(Run, Role)>,
 }
 
 impl Flight {
@@ -182,7 +182,7 @@ impl Flight {
     }
 
     #[inline]
-    pub fn run(&self) -> Option<Run> {
+    pub fn run(&self) -> Option<(Run, Role)> {
         self.extras.as_ref()?.run
     }
 

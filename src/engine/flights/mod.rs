@@ -26,7 +26,7 @@ use super::queue::Queue;
 use super::table::{BudgetId, CallId, FlightId, LaneId, Position, ServiceId, Table};
 use super::time::Time;
 use super::value::Value;
-use super::watches::Run;
+use super::watches::{Role, Run};
 
 /// A flight has one at most, and its state says what it means.
 #[derive(Default)]
@@ -194,8 +194,8 @@ impl Flights {
         self.flights[id].extras().composite = Some(composite);
     }
 
-    pub fn work_for(&mut self, id: FlightId, run: Run) {
-        self.flights[id].extras().run = Some(run);
+    pub fn work_for(&mut self, id: FlightId, run: Run, role: Role) {
+        self.flights[id].extras().run = Some((run, role));
     }
 
     pub fn wait_in(&mut self, call: CallId, run: Run, identity: IdentityBytes) {

@@ -59,6 +59,14 @@ impl Flights {
         self.flights[id].inner_calls().filter(move |call| self.calls[*call].caller.outer == Some(id))
     }
 
+    /// From now on its parts are cancelled with `heir`.
+    pub fn hand_parts_over(&mut self, id: FlightId, heir: FlightId) {
+        for call in Vec::from_iter(self.parts_of(id)) {
+            self.calls[call].caller.outer = Some(heir);
+            self.flights[heir].extras().inner_calls.insert(call);
+        }
+    }
+
     /// Makes it wanted even with no waiter.
     pub fn pin(&mut self, id: FlightId, priority: Priority) {
         let flight = &mut self.flights[id];

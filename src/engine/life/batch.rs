@@ -22,7 +22,8 @@ impl Engine {
             return self.gatherings.wait_for(member, gathering);
         }
         let Gathering { max_size, members } = gathering;
-        let with_identity = |member| Some((self.cache.identity(self.flights.table().get(member)?.record()?), member));
+        let with_identity =
+            |member| Some((&self.cache.identity(self.flights.table().get(member)?.record()?)[..], member));
         // Identities differ first in their ids, which are encoded so that their bytes sort as they do.
         let mut members: Vec<(&[u8], FlightId)> = members.into_iter().filter_map(with_identity).collect();
         members.sort_unstable();

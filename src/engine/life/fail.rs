@@ -103,7 +103,8 @@ impl Engine {
         if let Some(claim) = self.flights[id].claim.as_ref().filter(|claim| claim.cooldown() > Span::ZERO) {
             // Keys that failed together should not all come back together.
             let duration = Span(claim.cooldown().0 - self.random.u64(0..=claim.cooldown().0 / 10));
-            self.cache.cool_down(now, claim, Cooldown { error: error.clone(), is_retryable }, duration);
+            let cooldown = Cooldown { error: error.clone(), is_retryable, reading: claim.reading() };
+            self.cache.cool_down(now, claim, cooldown, duration);
         }
     }
 

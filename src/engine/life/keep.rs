@@ -1,8 +1,10 @@
 //! What is kept of a success, in memory and on disk, and how that is forgotten.
 
+use super::watch::News;
 use crate::engine::cache::{Claim, Entry, Identity, Prefix};
 use crate::engine::table::RecordId;
 use crate::engine::value::Value;
+use crate::engine::watches::Run;
 use crate::engine::{Action, DiskOrder, Engine, FlightId, LaneId, ScopeChoice, StoredName, Time};
 
 impl Engine {
@@ -19,11 +21,19 @@ impl Engine {
         self.flights.take_claim(id).into_iter().for_each(|claim| self.cache.give_up(claim, Some(id)));
     }
 
-    pub(super) fn keep_primed(&mut self, now: Time, claim: &Claim, lane: Option<LaneId>, value: &Value) {
-        let news = self.cache.news(now, claim, value);
+    /// `maker` is the run of a watch in which it is primed.
+    pub(super) fn keep_primed(
+        &mut self,
+        now: Time,
+        claim: &Claim,
+        lane: Option<LaneId>,
+        value: &Value,
+        maker: Option<Run>,
+    ) {
+        let news = self.cache.news(claim, value);
         let kept = self.cache.store(now, claim, lane, value);
         self.keep_on_disk(now, kept);
-        news.into_iter().for_each(|news| self.tell_watches(news));
+        news.into_iter().for_each(|news| self.tell_watches(News(news, maker)));
     }
 
     /// For a call that persists, and finds the entry of one that did not.

@@ -25,6 +25,7 @@ mod settle;
 mod start;
 mod submit;
 mod watch;
+mod watched_read;
 
 pub(super) use self::pause::HeldUp;
 use super::Engine;

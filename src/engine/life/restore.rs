@@ -98,7 +98,7 @@ impl Engine {
             if stale {
                 self.flights.pin(id, Priority::Background);
             }
-            self.note_entry_taken(now, call);
+            self.note_entry_served(now, call, stale);
             answered.push((call, if stale { Source::Stale } else { Source::Disk }));
         }
         // Last, since a call may invalidate the entry as it settles.

@@ -3,7 +3,6 @@
 use crate::engine::flights::{Call, Flight, State};
 use crate::engine::report::{Conclusion, Event};
 use crate::engine::value::Value;
-use crate::engine::watches::Taken;
 use crate::engine::{Action, CallId, Engine, FlightId, Reason, Source, Span, Time, ValueId, Work};
 
 /// How long an operation that was told to stop keeps its slot.
@@ -44,7 +43,7 @@ impl Engine {
     pub(super) fn succeed(&mut self, now: Time, id: FlightId, value: &Value) {
         self.see_success(now, id);
         self.flights.end_attempt(id);
-        let news = self.news_of(now, id, value);
+        let news = self.news_of(id, value);
         self.keep_result(now, id, value);
         let ending = Ending::Success(value.clone());
         // A throttle comes with a success when a stream or a `fetch` hands its failure over.
@@ -111,11 +110,14 @@ impl Engine {
         self.reports.end_wait(now, id);
 
         for call in self.flights.waiters_by_arrival(id) {
-            let result = self.result_for(now, call, ending);
             self.note_outcome_taken(now, call, ending.value());
+            let result = self.result_for(now, call, ending);
             self.settle_call(call, result);
         }
 
+        if !matches!(ending, Ending::Cancelled(_)) {
+            self.leave_calls_to_watch(id);
+        }
         let flight = &self.flights[id];
         let (work, scope, is_busy) = (flight.work, flight.scope, flight.is_busy);
         self.scopes.remove_flight(scope, flight.position_in_scope);
@@ -172,8 +174,8 @@ impl Engine {
             Err(reason) => Action::Reject { call: id, reason, sent: sends > 0 },
         });
         if let Some(terms) = caller.on_end {
-            if let (Some((run, identity)), Err(_)) = (&terms.watched, result) {
-                self.watches.note_taken(*run, identity, Taken::Error, None);
+            if let Some((run, identity)) = &terms.watched {
+                self.watches.note_gone(*run, identity);
             }
             self.invalidate_each(&terms.invalidates);
             self.flights.invalidate_at_end(flight_id, terms.invalidates);

@@ -6,6 +6,7 @@ use crate::engine::cache::{Claim, Identity};
 use crate::engine::flights::{Caller, EndTerms, Plan, State};
 use crate::engine::report::Event;
 use crate::engine::table::{CallId, RecordId};
+use crate::engine::watches::Role;
 use crate::engine::{Engine, FlightId, Outcome, Reason, Sharing, Source, Span, Submission};
 use crate::engine::{StoredName, Success, Time, Work};
 
@@ -32,13 +33,18 @@ impl Engine {
     fn place(&mut self, now: Time, submission: &Submission) -> Result<Outcome, Reason> {
         let plan = self.plan(now, submission)?;
         let keyed = self.look_up(&plan, submission);
-        let Some(outer) = submission.outer else { return self.share_or_lead(now, &plan, submission, keyed.as_ref()) };
-        submission.sharing.inspect(|sharing| self.note_read(outer, plan.scope, sharing.key));
-        let outcome = match self.run_around(outer) {
-            None => self.share_or_lead(now, &plan, submission, keyed.as_ref()),
-            Some(run) => self.place_in_watch(now, &plan, submission, keyed, (run, outer)),
+        let Submission { outer, encloser, .. } = *submission;
+        outer.zip(submission.sharing).inspect(|(outer, sharing)| self.note_read(*outer, plan.scope, sharing.key));
+        let outcome = match outer.and_then(|outer| self.run_around(outer)).zip(outer) {
+            Some(within) => self.place_in_watch(now, &plan, submission, keyed, within),
+            None => {
+                let run = self.run_enclosing(outer, encloser);
+                let outcome = self.share_or_lead(now, &plan, submission, keyed.as_ref());
+                run.zip(outcome.ok()).inspect(|(run, outcome)| self.note_leader(*outcome, *run, Role::Enclosed));
+                outcome
+            }
         };
-        if let Ok(Outcome::Leading { flight, .. } | Outcome::Joined { flight, .. }) = outcome {
+        if let (Some(outer), Ok(Outcome::Leading { flight, .. } | Outcome::Joined { flight, .. })) = (outer, outcome) {
             self.note_awaited(outer, flight);
         }
         outcome
@@ -75,6 +81,7 @@ impl Engine {
             && let Some(cooldown) = self.cache.cooldown(now, record).cloned()
         {
             self.traffic(plan.lane, plan.service).cooldown_skips += 1;
+            self.note_cooldown_taken(submission.outer, cooldown.reading.as_ref());
             let stale = self.cache.fallback(now, record, sharing.ttl, sharing.stale_if_error);
             let value = stale.filter(|_| cooldown.is_retryable).ok_or(Reason::Error(cooldown.error.id))?.id;
             self.note_hit(now, submission.outer, record);
@@ -275,7 +282,7 @@ impl Engine {
         let mut claim = self.claim(&keyed, None);
         self.cache.invalidate_record(claim.record());
         self.cache.note_start(&mut claim, None);
-        self.keep_primed(now, &claim, plan.lane, &value);
+        self.keep_primed(now, &claim, plan.lane, &value, self.run_enclosing(None, submission.encloser));
         self.cache.give_up(claim, None);
     }
 }

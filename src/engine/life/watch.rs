@@ -1,22 +1,13 @@
-//! The runs of a watch, and the calls made inside them.
+//! The runs of a watch, and the new values that set them off. [`super::watched_read`] has the calls inside a run.
 
-use super::submit::Keyed;
-use crate::engine::cache::{Edition, IdentityBytes, Reading};
-use crate::engine::flights::{Plan, State};
+use crate::engine::cache::{Edition, IdentityBytes};
+use crate::engine::flights::State;
 use crate::engine::value::Value;
-use crate::engine::watches::{Run, Taken};
-use crate::engine::{CallId, Engine, FlightId, Outcome, Reason, Sharing, Source, Submission, Time, ValueId};
+use crate::engine::watches::{Role, Run};
+use crate::engine::{Engine, FlightId, Time};
 
-/// How a keyed call inside a watch is to be made.
-enum WatchedRead {
-    AsAsked,
-    /// The watch has the value.
-    Reused(ValueId),
-    /// A composite whose entry is made of older values than there are now.
-    Fresh,
-    /// The same, in a run that reuses. Its parts may then be too old for other callers, so it shares with none.
-    Apart,
-}
+/// A new value, and the run that led to it.
+pub struct News(pub (IdentityBytes, Edition), pub Option<Run>);
 
 impl Engine {
     pub(in crate::engine) fn start_due_watches(&mut self, now: Time) {
@@ -43,129 +34,51 @@ impl Engine {
     /// The run for which that flight's context reads.
     #[inline]
     pub(super) fn run_around(&self, outer: FlightId) -> Option<Run> {
-        self.flights[outer].run().or_else(|| self.watches.run_of(outer))
-    }
-
-    /// For a call that is made through the context of `outer`.
-    pub(super) fn place_in_watch(
-        &mut self,
-        now: Time,
-        plan: &Plan,
-        submission: &Submission,
-        keyed: Option<Keyed>,
-        (run, outer): (Run, FlightId),
-    ) -> Result<Outcome, Reason> {
-        let mut identity = keyed.as_ref().map(|keyed| keyed.identity.to_bytes());
-        let fresh = submission.sharing.map(|sharing| Sharing { is_fresh: true, ..sharing });
-        let keyed = match identity.as_ref().map(|identity| self.choose_read(now, run, outer, identity)) {
-            Some(WatchedRead::Reused(value)) => {
-                self.count_hit(plan.lane, plan.service, false);
-                return Ok(Outcome::Answered { value, source: Source::Cache, renewal: None });
-            }
-            Some(WatchedRead::Fresh) => keyed.zip(fresh.as_ref()).map(|(keyed, sharing)| Keyed { sharing, ..keyed }),
-            Some(WatchedRead::Apart) => identity.take().and(None),
-            Some(WatchedRead::AsAsked) | None => keyed,
-        };
-        let outcome = self.share_or_lead(now, plan, submission, keyed.as_ref());
-        self.follow_call(now, run, identity.as_ref(), outcome.ok());
-        outcome
-    }
-
-    fn choose_read(&mut self, now: Time, run: Run, outer: FlightId, identity: &IdentityBytes) -> WatchedRead {
-        self.watches.note_asked(run, identity);
-        // A keyed flight in between may have other callers, for whom the usual rules hold.
-        let may_reuse = self.watches.reuses(run) && self.flights.composite_of(outer) == Some(run.watch);
-        let own = self.watches.newest(run, identity).filter(|_| may_reuse).cloned();
-        let Some(edition) = own.clone().or_else(|| self.cache.edition_of(now, identity)) else {
-            return WatchedRead::AsAsked;
-        };
-        match (self.is_outdated(now, run, edition.reading.as_ref()), own) {
-            (false, None) => WatchedRead::AsAsked,
-            (false, Some(own)) => {
-                self.reading_for(outer)
-                    .zip(own.reading.as_ref())
-                    .inspect(|(it, inner)| self.cache.note_inner(it, inner));
-                let value = own.value.id;
-                self.take_in_run(now, run, identity, own, true);
-                WatchedRead::Reused(value)
-            }
-            (true, _) if may_reuse => {
-                self.watches.note_taken(run, identity, Taken::Own(edition.version), None);
-                WatchedRead::Apart
-            }
-            (true, _) => WatchedRead::Fresh,
+        match self.flights[outer].run() {
+            Some((_, Role::Enclosed)) => None,
+            Some((run, _)) => Some(run),
+            None => self.watches.run_of(outer),
         }
     }
 
-    /// Whether a part of the composite has had a new value since.
-    fn is_outdated(&mut self, now: Time, run: Run, reading: Option<&Reading>) -> bool {
-        reading.map(|it| self.cache.versions_taken(it)).unwrap_or_default().into_iter().any(|(part, taken)| {
-            let known = self.watches.newest(run, &part).map(|edition| edition.version);
-            known.max(self.cache.edition_of(now, &part).map(|edition| edition.version)) > Some(taken)
-        })
-    }
-
-    /// What became of a call inside the run. `identity` is that of a call that shares.
-    fn follow_call(&mut self, now: Time, run: Run, identity: Option<&IdentityBytes>, outcome: Option<Outcome>) {
-        if let Some(Outcome::Leading { flight, .. }) = outcome {
-            self.flights.work_for(flight, run);
-        }
-        let Some(identity) = identity else { return };
-        match outcome {
-            Some(Outcome::Leading { call, .. } | Outcome::Joined { call, .. }) => {
-                self.flights.wait_in(call, run, identity.clone())
-            }
-            Some(Outcome::Answered { .. }) if let Some(edition) = self.cache.edition_of(now, identity) => {
-                self.take_in_run(now, run, identity, edition, true)
-            }
-            _ => self.watches.note_taken(run, identity, Taken::Error, None),
-        }
-    }
-
-    /// The waiting call gets that value of its flight, or with none its key's entry.
-    pub(super) fn note_watched_value(&mut self, now: Time, call: CallId, value: Option<&Value>) {
-        let call = &self.flights.calls()[call];
-        let Some((run, identity)) = call.caller.on_end.as_ref().and_then(|terms| terms.watched.clone()) else { return };
-        let flight = &self.flights[call.flight];
-        let is_unseen = value.is_none() || flight.run() != Some(run);
-        let edition = match flight.claim.as_ref().zip(value) {
-            Some((claim, value)) => Some(claim.edition(value)),
-            None => self.cache.edition_of(now, &identity),
-        };
-        if let Some(edition) = edition {
-            if is_unseen && self.is_outdated(now, run, edition.reading.as_ref()) {
-                self.watches.set_off(run.watch);
-            }
-            self.take_in_run(now, run, &identity, edition, is_unseen);
-        }
-    }
-
-    /// With `is_unseen`, the calls that made it were not the run's own, so the run has yet to hear of its parts.
-    fn take_in_run(&mut self, now: Time, run: Run, identity: &[u8], edition: Edition, is_unseen: bool) {
-        let parts = edition.reading.as_ref().filter(|_| is_unseen).map(|reading| self.cache.versions_taken(reading));
-        for (part, taken) in parts.unwrap_or_default() {
-            let known = self.cache.edition_of(now, &part);
-            known.iter().for_each(|known| self.guard_edition(run.watch, known));
-            self.watches.note_asked(run, &part);
-            self.watches.note_taken(run, &part, Taken::Found(taken), known);
-        }
-        let taken = if is_unseen { Taken::Found(edition.version) } else { Taken::Own(edition.version) };
-        self.watches.note_taken(run, identity, taken, Some(edition));
-    }
-
-    /// The identity and the value that watches are to hear of, once the flight's own callers have it.
+    /// The run inside which a call is made, by any method.
     #[inline]
-    pub(super) fn news_of(&mut self, now: Time, id: FlightId, value: &Value) -> Option<(IdentityBytes, Edition)> {
-        let claim = self.flights[id].claim.as_ref().filter(|_| !self.watches.is_empty())?;
-        self.cache.news(now, claim, value)
+    pub(super) fn run_enclosing(&self, outer: Option<FlightId>, encloser: Option<FlightId>) -> Option<Run> {
+        let id = outer.or(encloser).filter(|_| !self.watches.is_empty())?;
+        self.flights[id].run().map(|(run, _)| run)
     }
 
-    pub(super) fn tell_watches(&mut self, (identity, edition): (IdentityBytes, Edition)) {
-        self.watches.note_new_value(&identity, &edition).into_iter().for_each(|id| self.guard_edition(id, &edition));
+    /// An operation of a run is ending. The calls that it leaves behind are cancelled when the watch stops.
+    #[inline]
+    pub(super) fn leave_calls_to_watch(&mut self, id: FlightId) {
+        if let Some((run, Role::Followed | Role::Apart)) = self.flights[id].run()
+            && self.is_for_run_alone(run, id)
+            && self.watches.run_of(run.watch).is_some()
+        {
+            self.flights.hand_parts_over(id, run.watch);
+        }
+    }
+
+    /// Whether no caller outside the run can get what that flight's context reads.
+    pub(super) fn is_for_run_alone(&self, run: Run, id: FlightId) -> bool {
+        let is_apart = |id| self.flights.table().get(id).is_some_and(|it| it.run() == Some((run, Role::Apart)));
+        self.flights.composite_of(id).is_some_and(|composite| composite == run.watch || is_apart(composite))
+    }
+
+    /// Watches are to hear of it once the flight's own callers have it.
+    #[inline]
+    pub(super) fn news_of(&self, id: FlightId, value: &Value) -> Option<News> {
+        let flight = (!self.watches.is_empty()).then(|| &self.flights[id])?;
+        Some(News(self.cache.news(flight.claim.as_ref()?, value)?, flight.run().map(|(run, _)| run)))
+    }
+
+    pub(super) fn tell_watches(&mut self, News((identity, edition), maker): News) {
+        let readers = self.watches.note_new_value(&identity, &edition, maker);
+        readers.into_iter().for_each(|id| self.guard_edition(id, &edition));
     }
 
     /// A composite that the watch keeps for a later run must go with its parts, like any other.
-    fn guard_edition(&mut self, watch: FlightId, edition: &Edition) {
+    pub(super) fn guard_edition(&mut self, watch: FlightId, edition: &Edition) {
         if let Some((reading, inner)) = self.watches.reading_of(watch).zip(edition.reading.as_ref()) {
             self.cache.note_inner(&reading, inner);
         }
