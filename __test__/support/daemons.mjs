@@ -5,7 +5,7 @@ import { once } from 'node:events'
 import { chmodSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { connect, createServer } from 'node:net'
 import { tmpdir } from 'node:os'
-import { delimiter, join } from 'node:path'
+import { basename, delimiter, join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 
@@ -21,18 +21,22 @@ export async function freePorts(count) {
 
 /** `argumentsFor(folder)` writes what the daemon needs. Resolves when `port` takes connections. */
 export async function startDaemon(command, port, argumentsFor) {
-  const folder = mkdtempSync(join(tmpdir(), `arkme-${command}-`))
+  const folder = mkdtempSync(join(tmpdir(), `arkme-${basename(command)}-`))
   // A daemon started by root gives up its rights before it reads.
   chmodSync(folder, 0o755)
   const env = { ...process.env, PATH: `${process.env.PATH}${delimiter}/usr/sbin` }
   const child = spawn(command, argumentsFor(folder), { env, stdio: ['ignore', 'ignore', 'inherit'] })
   await once(child, 'spawn').catch((cause) => {
-    throw new Error(`${command} is not installed; on Debian: apt-get install nginx-light tinyproxy`, { cause })
+    throw new Error(`${command} is not installed; on Debian: apt-get install nginx-light tinyproxy redis-server`, {
+      cause,
+    })
   })
   const exited = once(child, 'exit')
   const remove = () => rmSync(folder, { recursive: true, force: true })
   const kill = () => {
     child.kill()
+    // One that a test has frozen acts on no signal until it is thawed.
+    child.kill('SIGCONT')
     remove()
   }
   process.once('exit', kill)
@@ -43,9 +47,9 @@ export async function startDaemon(command, port, argumentsFor) {
   return {
     child,
     folder,
-    async stop() {
+    async stop(signal) {
       process.off('exit', kill)
-      child.kill()
+      child.kill(signal)
       await exited
       remove()
     },

@@ -28,6 +28,7 @@ import {
   readServiceLimits,
   SERVICE_LIMIT_NAMES,
 } from './limits.js'
+import { readShare } from './share.js'
 
 const LANE = new OptionNames([...LIMIT_NAMES, 'rank', 'yields', 'mutations', 'promotesTo'])
 const DEFAULT_SERVICE_NAMES = [
@@ -35,6 +36,7 @@ const DEFAULT_SERVICE_NAMES = [
   'reserve',
   'learn',
   'perAccount',
+  'shared',
   'defaultPause',
   'breaker',
   'timeout',
@@ -56,6 +58,7 @@ const OPTIONS = new OptionNames([
   'defaultService',
   'cache',
   'disk',
+  'share',
   'maxPause',
   'network',
   'clock',
@@ -86,6 +89,7 @@ export function readOptions(options: api.CoordinatorOptions): {
     maxPause: checkNumber('maxPause', options.maxPause, 0),
     network: readNetwork(network),
     disk: options.disk === undefined ? undefined : readDisk(options.disk),
+    share: options.share === undefined ? undefined : readShare(options.share),
     hasClock: options.clock !== undefined,
     isDropIn: false,
   }
@@ -125,12 +129,18 @@ function readService(name: string, service: api.Service, base: ReadService | und
       BIG_INTEGERS[checkChoice(`${path}.bigIntegers`, service.bigIntegers, BIG_INTEGERS)] ?? base?.hooks.bigIntegers,
   }
   const format = checkChoice(`${path}.as`, service.as, FORMATS)
+  const isPerAccount = checkBoolean(`${path}.perAccount`, service.perAccount) ?? base?.native.isPerAccount
+  const isShared = checkBoolean(`${path}.shared`, service.shared) ?? base?.native.isShared
+  if (isShared && isPerAccount) {
+    throw new TypeError(`${path} cannot be both shared and perAccount, since no account id may go to Redis`)
+  }
   const native: ServiceOptions = {
     name,
     limits,
     reserve: checkCount(`${path}.reserve`, service.reserve, 0),
     learns: learn === undefined ? undefined : learn !== false,
-    isPerAccount: checkBoolean(`${path}.perAccount`, service.perAccount),
+    isPerAccount,
+    isShared,
     defaultPause: checkNumber(`${path}.defaultPause`, service.defaultPause, 0),
     breaker: readBreaker(`${path}.breaker`, service.breaker),
     timeout: checkPositive(`${path}.timeout`, service.timeout),

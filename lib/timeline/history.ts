@@ -65,7 +65,7 @@ export function replay(events: CoordinatorEvent[], now: number): History {
     } else if (event.type === 'pause') pauses.begin(event)
     else if (event.type === 'resume') pauses.resume(event)
     else if (event.type === 'scope-ended') scopeEndings.push(event.time)
-    else if (event.type !== 'disk') moments.push(event)
+    else if (event.type !== 'disk' && event.type !== 'share') moments.push(event)
   }
 
   const joins = events.filter(({ type }) => type === 'joined').length

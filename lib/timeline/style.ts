@@ -30,6 +30,7 @@ i { background: var(--colour) }
 .route-rate { --colour: #d6408f }
 .quota { --colour: #5b3fb5 }
 .learned { --colour: #8a8a12 }
+.share { --colour: #3d6b8a }
 .breaker { --colour: #7a1620 }
 .reserve { --colour: #9bcf6b }
 .pause { --colour: #b66ad6 }

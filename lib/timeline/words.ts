@@ -16,6 +16,7 @@ export const ACTIVITIES: Record<Activity, string> = {
   'route-rate': 'route rate',
   quota: 'quota',
   learned: 'learned limit',
+  share: 'shared limit',
   breaker: 'breaker',
   reserve: 'reserve',
   pause: 'pause',

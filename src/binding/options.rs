@@ -12,6 +12,7 @@ use super::calls::format_at;
 use super::clock::Clock;
 use super::coordinator::{Coordinator, Registration};
 use super::disk::Link;
+use super::share::ShareOptions;
 use crate::base_url::BoundHeaders;
 use crate::disk;
 use crate::engine::config::{BreakerConfig, Config, Limits, LimitsPatch, QuotaLimit, ServiceConfig, ServicePatch};
@@ -70,6 +71,7 @@ pub struct ServiceOptions {
     pub reserve: Option<f64>,
     pub learns: Option<bool>,
     pub is_per_account: Option<bool>,
+    pub is_shared: Option<bool>,
     pub default_pause: Option<f64>,
     pub breaker: Option<BreakerOptions>,
     pub timeout: Option<f64>,
@@ -110,6 +112,7 @@ pub struct Options {
     pub max_pause: Option<f64>,
     pub network: NetworkOptions,
     pub disk: Option<DiskOptions>,
+    pub share: Option<ShareOptions>,
     pub has_clock: bool,
     pub is_drop_in: bool,
 }
@@ -134,7 +137,8 @@ pub fn create(#[napi(ts_arg_type = "Bridge")] bridge: &External<Rc<Bridge>>, opt
     let disk = options.disk.map(read_disk).transpose()?;
     let registration = Registration::new(|handle| {
         let disk = disk.map(|options| Link::open(options, bridge.ringer(handle)));
-        Coordinator::new(Rc::clone(bridge), engine, clock, services, bridge.exchanges(handle, network), disk)
+        let exchanges = bridge.exchanges(handle, network);
+        Coordinator::new(Rc::clone(bridge), engine, clock, services, exchanges, disk, options.share)
     });
     Ok(Created {
         handle: registration.handle(),
@@ -182,6 +186,7 @@ impl ServiceOptions {
         config.patch(&self.limits.patch());
         config.learns = self.learns.unwrap_or(config.learns);
         config.is_per_account = self.is_per_account.unwrap_or(config.is_per_account);
+        config.is_shared = self.is_shared.unwrap_or(config.is_shared);
         config.default_pause = self.default_pause.map_or(config.default_pause, Span::from_millis);
         config.breaker = self.breaker.as_ref().map_or(config.breaker, |breaker| breaker.over(config.breaker));
         config.reserve = count(self.reserve).unwrap_or(config.reserve);
@@ -213,6 +218,7 @@ fn read_config(options: &Options) -> Result<Config> {
     config.cache.max_entries = count(options.max_entries).unwrap_or(config.cache.max_entries);
     config.cache.max_bytes = count(options.max_bytes).unwrap_or(config.cache.max_bytes);
     config.has_disk = options.disk.is_some();
+    config.has_share = options.share.is_some();
     config.max_pause = options.max_pause.map_or(config.max_pause, Span::from_millis);
     Ok(config)
 }

@@ -120,6 +120,8 @@ pub struct ServiceConfig {
     pub learns: bool,
     /// Whether each account has its limits, quotas and pauses to itself.
     pub is_per_account: bool,
+    /// Whether its limits, quotas and pauses are those of all processes together, if there is a `share`.
+    pub is_shared: bool,
     /// For a throttle that does not say how long.
     pub default_pause: Span,
     pub breaker: Option<BreakerConfig>,
@@ -150,6 +152,7 @@ impl ServiceConfig {
             quotas: BTreeMap::new(),
             learns: false,
             is_per_account: false,
+            is_shared: false,
             default_pause: Span::millis(5_000),
             breaker: None,
             timeout: None,
@@ -194,6 +197,7 @@ pub struct Config {
     pub cache: Bounds,
     pub max_pause: Span,
     pub has_disk: bool,
+    pub has_share: bool,
     pub rules: Rules,
 }
 
@@ -231,6 +235,7 @@ impl Default for Config {
             cache: Bounds { max_entries: 10_000, max_bytes: 64 << 20 },
             max_pause: Span::millis(60_000),
             has_disk: false,
+            has_share: false,
             rules: Rules::Coordinator,
         }
     }

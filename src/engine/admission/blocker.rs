@@ -22,9 +22,11 @@ pub enum Blocker {
     /// A count that a server gave, or a pace learned from its throttles.
     Learned,
     Reserve,
+    /// The process has no part yet of a limit that it shares with others.
+    Share,
 }
 
-const BLOCKERS: [Blocker; 13] = {
+const BLOCKERS: [Blocker; 14] = {
     use Blocker::*;
     [
         Pause,
@@ -40,6 +42,7 @@ const BLOCKERS: [Blocker; 13] = {
         Quota,
         Learned,
         Reserve,
+        Share,
     ]
 };
 

@@ -29,6 +29,19 @@ impl Bucket {
         Self { rate: Some(rate), capacity, level: capacity, measured_at: Time::ZERO }
     }
 
+    pub fn empty() -> Self {
+        Self { rate: Some(0), capacity: 0, level: 0, measured_at: Time::ZERO }
+    }
+
+    /// For a part of a larger bucket. Gives what no longer fits. All but `burst` are in millionths of a token.
+    pub fn resize(&mut self, now: Time, per_second: u64, burst: u64, added: u64) -> u64 {
+        const MILLIONTH: u128 = UNITS_PER_TOKEN / 1_000_000;
+        let (level, capacity) = (self.level(now) + u128::from(added) * MILLIONTH, u128::from(burst) * UNITS_PER_TOKEN);
+        let rate = Some(u128::from(per_second) * MILLIONTH / 1_000_000);
+        *self = Self { rate, capacity, level: level.min(capacity), measured_at: now };
+        ((level - self.level) / MILLIONTH) as u64
+    }
+
     /// Keeps the tokens that are there, so raising a limit grants no free burst.
     pub fn reconfigure(&mut self, now: Time, limits: &Limits) {
         let level = self.level(now);
@@ -56,7 +69,7 @@ impl Bucket {
             needed = self.capacity - self.capacity % UNITS_PER_TOKEN;
         }
         let missing = needed.checked_sub(self.level(now)).filter(|missing| *missing > 0)?;
-        Some(now + Span(missing.div_ceil(rate).try_into().unwrap_or(u64::MAX)))
+        Some(now + Span(missing.div_ceil(rate.max(1)).try_into().unwrap_or(u64::MAX)))
     }
 
     pub fn take(&mut self, now: Time) {

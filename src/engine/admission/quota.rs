@@ -3,98 +3,89 @@
 //! A server counts a request at some moment between our start and its reply, in a window whose edges we cannot see.
 //! Counting each start from the latest such moment, over a sliding window, is safe for every kind.
 
-use std::collections::BTreeMap;
-
-use super::blocker::{Blocked, Blocker};
+use super::blocker::Blocked;
+use super::lease::Portion;
+use super::window::Window;
+pub use super::window::reserve_of;
 use crate::engine::config::QuotaLimit;
 use crate::engine::time::{Span, Time};
 
 /// A request that has no reply yet is taken to have reached the server by then.
 const LONGEST_WAY: Span = Span::millis(1_000);
-/// Past this many moments, starts are lumped together, each a thousandth of the span later at most.
-const MOMENTS_KEPT: usize = 4_096;
-
-/// What lanes that yield leave of a quota for clicks.
-pub fn reserve_of(limit: u64) -> u64 {
-    limit / 10
-}
 
 pub struct Quota {
     pub name: Box<str>,
-    limit: QuotaLimit,
-    /// What was spent, by the moment from which it counts.
-    spent: BTreeMap<Time, u64>,
-    total: u64,
+    limit: u64,
+    spent: Window,
+    /// With other processes, this one's part of it.
+    portion: Option<Box<Portion>>,
 }
 
 impl Quota {
-    pub fn new(name: &str, limit: QuotaLimit) -> Self {
-        Self { name: name.into(), limit, spent: BTreeMap::new(), total: 0 }
+    pub fn new(name: &str, QuotaLimit { limit, per }: QuotaLimit) -> Self {
+        Self { name: name.into(), limit, spent: Window::new(per), portion: None }
     }
 
     pub fn limit(&self) -> u64 {
-        self.limit.limit
+        self.limit
     }
 
-    pub fn set_limit(&mut self, limit: QuotaLimit) {
+    pub fn set_limit(&mut self, QuotaLimit { limit, per }: QuotaLimit) {
         self.limit = limit;
-    }
-
-    /// The first moment at which no more than `most` is spent, unless that is past.
-    fn falls_to(&self, now: Time, most: u64) -> Option<Time> {
-        let mut excess = self.total.checked_sub(most).filter(|excess| *excess > 0)?;
-        let (last, _) = self.spent.iter().find(|(_, cost)| {
-            excess = excess.saturating_sub(**cost);
-            excess == 0
-        })?;
-        Some(*last + self.limit.per).filter(|at| *at > now)
+        self.spent.set_span(per);
     }
 
     pub fn blocked(&self, now: Time, cost: u64, yields: bool) -> Option<Blocked> {
-        // A limit may have been lowered since the call came.
-        let room = self.limit().saturating_sub(cost);
-        let short_of = |most, by: Blocker| self.falls_to(now, most).map(|until| by.until(until));
-        // With nothing spent a start is never short, so the reserve is waived then.
         (cost > 0).then(|| {
-            short_of(room, Blocker::Quota).or_else(|| {
-                yields.then(|| short_of(room.saturating_sub(reserve_of(self.limit())), Blocker::Reserve))?
-            })
+            let own = self.spent.blocked(now, self.limit, cost, yields);
+            own.or_else(|| self.portion.as_ref()?.blocked(now, cost, yields, &self.spent))
         })?
     }
 
     /// Gives the moment from which it counts for now.
     pub fn spend(&mut self, now: Time, cost: u64) -> Time {
-        while let Some(oldest) = self.spent.first_entry().filter(|oldest| *oldest.key() + self.limit.per <= now) {
-            self.total -= oldest.remove();
-        }
-        self.add(now + LONGEST_WAY, cost)
-    }
-
-    fn add(&mut self, from: Time, cost: u64) -> Time {
-        let grain = if self.spent.len() < MOMENTS_KEPT { 1 } else { (self.limit.per.0 / 1_000).max(1_000) };
-        let from = Time(from.0.checked_next_multiple_of(grain).unwrap_or(from.0));
-        if cost > 0 {
-            *self.spent.entry(from).or_default() += cost;
-            self.total += cost;
-        }
+        self.spent.forget_aged(now);
+        let from = self.spent.moment_for(now + LONGEST_WAY);
+        self.spent.add(from, cost);
+        self.portion.iter_mut().for_each(|portion| portion.spend(now, from, cost));
         from
     }
 
     /// The reply has begun, so the server has counted the request by now.
     pub fn note_reply(&mut self, now: Time, counts_from: Time, cost: u64) {
-        let Some(spent) = self.spent.get_mut(&counts_from).filter(|_| now < counts_from && cost > 0) else { return };
-        *spent -= cost;
-        self.total -= cost;
-        if *spent == 0 {
-            self.spent.remove(&counts_from);
+        if now < counts_from && self.spent.remove(counts_from, cost) {
+            let from = self.spent.moment_for(now);
+            self.spent.add(from, cost);
+            self.portion.iter_mut().for_each(|portion| portion.redate(counts_from, from, cost));
         }
-        self.add(now, cost);
     }
 
-    /// What remains, and when more will.
+    /// What remains for this process's own spending, and when more will.
     pub fn state(&self, now: Time) -> (u64, Span) {
-        let counted = || self.spent.iter().skip_while(|(from, _)| **from + self.limit.per <= now);
-        let next = counted().next().map_or(now, |(from, _)| *from + self.limit.per);
-        (self.limit().saturating_sub(counted().map(|(_, cost)| cost).sum()), next - now)
+        (self.limit.saturating_sub(self.spent.counted(now)), self.spent.next_release(now))
+    }
+
+    pub fn portion(&self) -> Option<&Portion> {
+        self.portion.as_deref()
+    }
+
+    /// With all that this process has spent.
+    pub(super) fn portion_mut(&mut self) -> Option<(&mut Portion, &Window)> {
+        Some((self.portion.as_deref_mut()?, &self.spent))
+    }
+
+    /// Does nothing if it has a portion already.
+    pub(super) fn lease(&mut self, make: impl FnOnce(QuotaLimit, &Window) -> Portion) {
+        let limit = QuotaLimit { limit: self.limit, per: self.spent.span() };
+        self.portion.get_or_insert_with(|| Box::new(make(limit, &self.spent)));
+    }
+
+    pub(super) fn end_lease(&mut self) {
+        self.portion = None;
+    }
+
+    pub(super) fn ration(&mut self, now: Time, processes: u64) {
+        let limit = QuotaLimit { limit: self.limit, per: self.spent.span() };
+        self.portion.iter_mut().for_each(|portion| portion.ration(now, processes, limit, &self.spent));
     }
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::breaker::Breaker;
 use super::budget::{Budget, Budgets, Owner};
+use super::lease::Leases;
 use super::quota::Quota;
 use crate::engine::config::{Config, ServiceConfig, ServicePatch};
 use crate::engine::table::{BudgetId, Id, Names, ServiceId, Table};
@@ -39,6 +40,8 @@ pub struct Services {
     default: Rc<ServiceConfig>,
     /// The pause that a service met for the first time starts under.
     all_paused_until: Time,
+    /// With `share`.
+    leases: Option<Box<Leases>>,
 }
 
 impl Index<ServiceId> for Services {
@@ -53,8 +56,8 @@ impl Services {
     pub(super) fn new(config: &Config, budgets: &mut Budgets) -> Self {
         let table = Table::default();
         let (none, names, declared) = (table.next_id(), Names::default(), config.services.len());
-        let mut services =
-            Self { table, names, none, declared, default: config.new_service().into(), all_paused_until: Time::ZERO };
+        let (default, leases) = (config.new_service().into(), config.has_share.then(Box::default));
+        let mut services = Self { table, names, none, declared, default, all_paused_until: Time::ZERO, leases };
         services.insert(None, ServiceConfig::none().into(), budgets);
         for (name, config) in &config.services {
             let id = services.add(Time::ZERO, name.as_bytes(), config.clone().into(), budgets);
@@ -70,6 +73,19 @@ impl Services {
 
     pub fn iter(&self) -> impl Iterator<Item = (ServiceId, &Service)> {
         self.table.iter()
+    }
+
+    pub(super) fn has(&self, id: ServiceId) -> bool {
+        self.table.get(id).is_some()
+    }
+
+    #[inline]
+    pub(super) fn leases(&self) -> Option<&Leases> {
+        self.leases.as_deref()
+    }
+
+    pub(super) fn leases_mut(&mut self) -> &mut Leases {
+        self.leases.as_mut().expect("there is no lease without `share`")
     }
 
     /// The place in the configuration of the service with that name.
@@ -131,7 +147,8 @@ impl Services {
     }
 
     fn insert(&mut self, name: Option<Box<str>>, config: Rc<ServiceConfig>, budgets: &mut Budgets) -> ServiceId {
-        let budget = Budget::new(Owner::Service(self.table.next_id()), config.limits, config.reserve);
+        let lease = self.leases().filter(|_| config.is_shared).map(|leases| leases.lease(self.table.next_id()));
+        let budget = Budget::new(Owner::Service(self.table.next_id()), config.limits, config.reserve).with_lease(lease);
         let budget = budgets.insert(budget.learning(config.learns).with_breaker(config.breaker.map(Breaker::new)));
         budgets[budget].set_pause(self.all_paused_until);
         let quotas =
@@ -154,6 +171,7 @@ impl Services {
     pub(super) fn configure(&mut self, id: ServiceId, patch: &ServicePatch) {
         self.table[id].is_pinned = self.table[id].stands_for.is_none();
         Rc::make_mut(&mut self.table[id].config).patch(patch);
+        self.leases().filter(|_| self.table[id].config.is_shared).inspect(|leases| leases.ring(id));
     }
 
     pub(super) fn add_quota(&mut self, id: ServiceId, quota: BudgetId) {

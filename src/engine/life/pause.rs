@@ -71,6 +71,9 @@ impl Engine {
         if teaches {
             self.admission.note_throttle(now, service, route, flight.started_at, pause);
         }
+        if route.is_none() {
+            self.admission.share_pause(service, now + pause, now + pause);
+        }
         self.pause_one(now, service, route, pause);
     }
 
@@ -80,6 +83,9 @@ impl Engine {
             for of_account in self.admission.hold(service, now + duration) {
                 self.extend_pause(now, of_account, None, now + duration);
             }
+            // The process may die before it resumes, and the others must not wait for that for ever.
+            let for_others = if duration == Span::FOREVER { self.max_pause } else { duration };
+            self.admission.share_pause(service, now + for_others, now + duration);
             return self.pause_one(now, service, None, duration);
         }
         self.announce_all(Event::Pause { duration: duration.as_millis() });
@@ -91,6 +97,7 @@ impl Engine {
     pub(in crate::engine) fn resume(&mut self, now: Time, name: Option<&[u8]>) {
         let service = name.map(|name| self.admission.service_named(now, name));
         self.announce(None, service.unwrap_or(self.admission.services().none()), Event::Resume);
+        self.admission.share_resume(now, service);
         self.admission.resume(service);
     }
 

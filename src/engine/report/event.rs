@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::engine::action::Reason;
 use crate::engine::admission::Blocker;
+use crate::engine::admission::lease::Notice;
 
 #[derive(Debug, Serialize)]
 pub struct Observation {
@@ -49,6 +50,11 @@ pub enum Event {
     ScopeEnded,
     Disk {
         problem: String,
+    },
+    Share {
+        #[serde(flatten)]
+        notice: Notice,
+        processes: u64,
     },
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Reports;
+use crate::engine::admission::lease::{Lease, LeaseStats};
 use crate::engine::admission::{Admission, BreakerState, Budget};
 use crate::engine::cache::Cache;
 use crate::engine::time::Time;
@@ -50,6 +51,8 @@ pub struct ServiceStats<'a> {
     pub learned_rate: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub breaker: Option<BreakerState>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share: Option<LeaseStats>,
 }
 
 #[derive(Debug, Serialize)]
@@ -112,8 +115,15 @@ impl<'a> ServiceStats<'a> {
         self.paused_for = self.paused_for.max((budget.paused_until() - now).as_millis());
         self.learned_rate = self.learned_rate.into_iter().chain(budget.learned_rate(now)).reduce(f64::min);
         self.breaker = self.breaker.max(budget.breaker().map(|breaker| breaker.state(now)));
+        self.share = budget.lease().map(Lease::stats);
         for budget in quotas {
-            let declared = budget.quota().map(|quota| (&*quota.name, Some(quota.limit()), quota.state(now), false));
+            let declared = budget.quota().and_then(|quota| {
+                let (own, shared) = (quota.state(now), quota.portion().map(|portion| portion.state(now)));
+                let (limit, remaining) = shared.unwrap_or((u64::MAX, u64::MAX));
+                // One that came from another process has no limit once that has gone.
+                let limit = Some(limit.min(quota.limit())).filter(|limit| *limit < u64::MAX)?;
+                Some((&*quota.name, Some(limit), (own.0.min(remaining), own.1), false))
+            });
             let learned = budget.count().map(|count| (count.name(), count.limit(), count.state(now), true));
             let Some((name, limit, (remaining, reset_in), learned)) = declared.or(learned) else { continue };
             if self.quotas.get(name).is_none_or(|other| remaining < other.remaining) {

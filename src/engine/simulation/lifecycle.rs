@@ -82,6 +82,7 @@ impl Model {
             Action::Observe { flight: Some(flight), ref observation } => self.observed(flight, observation),
             Action::Observe { flight: None, .. } => {}
             Action::Disk(ref order) => assert!(matches!(**order, DiskOrder::Erase(_)), "an order with no disk"),
+            Action::Ask(_) => panic!("a request to Redis with no `share`"),
             Action::TellQueue { .. } => panic!("only the drop-in is told of its queue"),
         }
         self.forget_empty_lines();

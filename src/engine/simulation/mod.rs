@@ -4,7 +4,8 @@
 //! sees only those inputs and the engine's actions, and works out by brute force what ought to happen: to each
 //! call and flight in [`lifecycle`], at each start in [`schedule`], after each reply in [`replies`], in the
 //! [`queues`], and to each value in [`provenance`]. Then the faults stop, and everything must drain. The same seed then
-//! runs the simulation of [`nesting`]. That of accounts and [`restarts`] has tests of its own.
+//! runs the simulation of [`nesting`]. That of accounts and [`restarts`] has tests of its own, as has
+//! that of a [`fleet`].
 //!
 //! `cargo test` runs a fixed set of seeds. To run longer, from any first seed:
 //!
@@ -13,11 +14,12 @@
 //!     cargo test --release long_simulation -- --ignored --nocapture
 //! ```
 //!
-//! That runs both long tests. `long_simulation_of_restarts` is the one for accounts and the disk.
+//! That runs all the long tests. `long_simulation_of_restarts` is the one for accounts and the disk.
 
 mod breaker;
 mod budget;
 mod draw;
+mod fleet;
 mod host;
 mod lifecycle;
 mod limits;
@@ -98,4 +100,10 @@ fn long_simulation() {
 #[ignore = "runs for as many steps as SIMULATION_STEPS says"]
 fn long_simulation_of_restarts() {
     run_long(simulate_restarts);
+}
+
+#[test]
+#[ignore = "runs for as many steps as SIMULATION_STEPS says"]
+fn long_simulation_of_fleets() {
+    run_long(fleet::simulate);
 }

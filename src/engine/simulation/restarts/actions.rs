@@ -51,7 +51,9 @@ impl Scene {
                     self.invalidate_for(job.invalidates);
                 }
                 Action::Forget { value } => self.history.take_back(value),
-                Action::TimedOut { .. } | Action::Observe { .. } | Action::TellQueue { .. } => panic!("not asked for"),
+                Action::TimedOut { .. } | Action::Observe { .. } | Action::TellQueue { .. } | Action::Ask(_) => {
+                    panic!("not asked for")
+                }
             }
         }
         resolved

@@ -1,0 +1,3 @@
+import { describeFleet } from '../support/fleet/scenes.mjs'
+
+describeFleet('a fleet on Redis')

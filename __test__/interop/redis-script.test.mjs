@@ -1,0 +1,3 @@
+import { testScript } from '../support/fleet/script.mjs'
+
+testScript('Redis')

@@ -1,0 +1,170 @@
+//! A process's part of a service's slots and bucket, and what it would like to have.
+
+use std::cell::Cell;
+
+use super::bell::Bell;
+use super::message::{Amounts, MILLION, Owed};
+use super::usage::Usage;
+use crate::engine::admission::blocker::{Blocked, Blocker};
+use crate::engine::admission::bucket::Bucket;
+use crate::engine::time::Time;
+
+/// What the service's calls are doing in this process.
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub running: u64,
+    pub queued: u64,
+    pub reserve: u64,
+    pub paused_until: Time,
+}
+
+/// One fact about slots, and the same about tokens.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Both {
+    slots: bool,
+    tokens: bool,
+}
+
+pub struct Holding {
+    share: Amounts,
+    bucket: Bucket,
+    /// Nothing starts from then on, since Redis may have news.
+    usable_until: Time,
+    /// Tokens that no longer fit, and go back with the next request.
+    spilled: u64,
+    wanted: Amounts,
+    /// What a start was short of since the last reply.
+    refused: Cell<Both>,
+    /// Whether a call has started since the process last had none.
+    has_used: Both,
+    usage: Usage,
+    most_running: u64,
+    last_start: Option<Time>,
+    bell: Bell,
+}
+
+impl Holding {
+    pub fn new(bell: Bell) -> Self {
+        Self {
+            share: Amounts::NONE,
+            bucket: Bucket::empty(),
+            usable_until: Time::ZERO,
+            spilled: 0,
+            wanted: Amounts::NONE,
+            refused: Cell::default(),
+            has_used: Both::default(),
+            usage: Usage::default(),
+            most_running: 0,
+            last_start: None,
+            bell,
+        }
+    }
+
+    pub fn share(&self) -> Amounts {
+        self.share
+    }
+
+    pub fn last_start(&self) -> Option<Time> {
+        self.last_start
+    }
+
+    pub fn is_usable(&self, now: Time) -> bool {
+        now < self.usable_until
+    }
+
+    pub fn use_until(&mut self, until: Time) {
+        self.usable_until = until;
+    }
+
+    /// `running` is `None` for a start that needs no slot.
+    pub fn blocked(&self, now: Time, running: Option<usize>, reserve: usize) -> Option<Blocked> {
+        let has_no_slot = running.is_some() && self.share.slots == 0;
+        if !self.is_usable(now) || has_no_slot || self.share.burst == 0 {
+            self.refuse(Both { slots: has_no_slot, tokens: self.share.burst == 0 || !self.is_usable(now) });
+            return Some(Blocker::Share.until(Time::NEVER));
+        }
+        let short_of = |reserve: usize, slot: Blocker, token: Blocker| {
+            if running.is_some_and(|running| running >= (self.share.slots as usize).saturating_sub(reserve).max(1)) {
+                self.refuse(Both { slots: true, tokens: false });
+                return Some(slot.until(Time::NEVER));
+            }
+            let until = self.bucket.wait(now, reserve)?;
+            self.refuse(Both { slots: false, tokens: true });
+            Some(token.until(until))
+        };
+        short_of(0, Blocker::ServiceSlot, Blocker::ServiceRate)
+            .or_else(|| (reserve > 0).then(|| short_of(reserve, Blocker::Reserve, Blocker::Reserve))?)
+    }
+
+    fn refuse(&self, Both { slots, tokens }: Both) {
+        let old = self.refused.get();
+        let new = Both { slots: old.slots || slots, tokens: old.tokens || tokens };
+        if self.refused.replace(new) != new {
+            self.bell.ring();
+        }
+    }
+
+    pub fn was_refused(&self) -> bool {
+        self.refused.get() != Both::default()
+    }
+
+    /// Whether it is short of something of which it got all that it asked for, so that asking again should help.
+    pub fn has_outgrown(&self) -> bool {
+        let (refused, share, wanted) = (self.refused.get(), self.share, self.wanted);
+        (refused.slots && share.slots >= wanted.slots)
+            || (refused.tokens && share.rate >= wanted.rate && share.burst >= wanted.burst)
+    }
+
+    pub fn spend(&mut self, now: Time, running: usize) {
+        self.bucket.take(now);
+        self.usage.add(1);
+        self.most_running = self.most_running.max(running as u64);
+        self.has_used = Both { slots: true, tokens: true };
+        self.last_start = Some(now);
+    }
+
+    /// What it used lately and a little more, or much more of what it was short of. With no load, nothing.
+    pub fn want(&mut self, now: Time, load: Option<Load>) -> Amounts {
+        let (pace, most_running) = (self.usage.read(now), std::mem::take(&mut self.most_running));
+        self.wanted = load.map_or(Amounts::NONE, |Load { running, queued, reserve, .. }| {
+            let (refused, reserve) = (self.refused.get(), reserve.min(Amounts::MOST.slots));
+            let slots = match queued {
+                _ if refused.slots => (running + queued).max(self.share.slots + 1) + reserve,
+                0 => most_running.max(running).max(1),
+                _ => most_running.max(running) + 1 + reserve,
+            };
+            let (mut burst, mut rate) = (2 + (pace / 10.0) as u64, 1 + (pace * 1.25 * MILLION as f64) as u64);
+            if refused.tokens {
+                burst = (burst + queued + reserve).max(2 * self.share.burst);
+                rate = rate.saturating_add(queued.max(1) * 10 * MILLION).max(2 * self.share.rate);
+            }
+            Amounts { slots, burst, rate }.lower(Amounts::MOST)
+        });
+        self.wanted
+    }
+
+    pub fn owed(&self) -> Owed {
+        Owed {
+            slots: self.was_refused() && !self.has_used.slots,
+            burst: self.refused.get().tokens && !self.has_used.tokens,
+        }
+    }
+
+    pub fn take_spilled(&mut self) -> u64 {
+        std::mem::take(&mut self.spilled)
+    }
+
+    /// `tokens` come with it, in millionths.
+    pub fn resize(&mut self, now: Time, share: Amounts, tokens: u64) {
+        self.share = share.lower(Amounts::MOST);
+        let spilled = self.bucket.resize(now, self.share.rate, self.share.burst, tokens);
+        self.spilled = self.spilled.saturating_add(spilled);
+        self.has_used.slots &= share.slots > 0;
+        self.has_used.tokens &= share.burst > 0;
+    }
+
+    /// The calls that still wait will say so again.
+    pub fn forget_refusals(&mut self) {
+        self.refused.take();
+    }
+}
