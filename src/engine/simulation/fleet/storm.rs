@@ -95,7 +95,11 @@ fn drain(world: &mut World) {
         world.processes.iter().any(|it| it.is_alive && (it.running > 0 || (it.waiting > 0 && !it.is_closed)))
     };
     while is_busy(world) {
-        assert!(world.now < Time::ZERO + Span::millis(1_000_000), "a call hangs");
+        if world.now > Time::ZERO + Span::millis(600_000) {
+            world.transcript = Some(Vec::new());
+            world.advance(1_000);
+            panic!("a call hangs, while this is said: {}", serde_json::json!(world.transcript));
+        }
         world.advance(1_000);
     }
     world.advance(3_000);
