@@ -15,6 +15,7 @@ const PEERS = [
   '@tanstack/query-core',
 ]
 const QUOTA_PEERS = ['p-queue', 'ky', '@smithy/util-retry', 'express-rate-limit']
+const FLEET_PEERS = ['ioredis', 'rate-limiter-flexible', 'bottleneck']
 const METRICS = { time: 'time', thread: 'JS thread', memory: 'peak memory' }
 const inProject = (path) => new URL(`../${path}`, import.meta.url)
 
@@ -87,3 +88,16 @@ export function quotaTable(results) {
 }
 
 export const writeQuotaDocs = (results) => writeSection('quotas', [measuredWith(QUOTA_PEERS), quotaTable(results)])
+
+export function fleetTable({ rows }) {
+  const lines = rows.map(({ work, measure, value, goal, isMet }, index) => {
+    const verdict = goal === undefined ? '' : `${goal}: ${isMet ? 'met' : '**missed**'}`
+    const shown = typeof value === 'number' ? round(value) : value
+    return `| ${[rows[index - 1]?.work === work ? '' : work, measure, shown, verdict].join(' | ')} |`
+  })
+  return ['| Work | Measure | Result | Goal |', '| --- | --- | --: | --- |', ...lines].join('\n')
+}
+
+export function writeFleetDocs(results) {
+  writeSection('fleet', [`${measuredWith(FLEET_PEERS)} Redis ${results.version}.`, fleetTable(results)])
+}

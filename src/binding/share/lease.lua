@@ -172,12 +172,16 @@ local function grant_quota(quota, limit, free, mine)
   if claim and (claim.id == id or claim.ends <= now) then claim = nil end
   quota.claim = claim
   local need = min(mine.need, limit)
-  local is_ahead = not claim or (claim.yields == mine.yields and since < claim.since) or (claim.yields and not mine.yields)
-  local is_first = need > 0 and is_ahead
+  local is_ahead = not claim or (claim.yields and not mine.yields)
+    or (claim.yields == mine.yields and since < claim.since)
   local left = is_ahead and 0 or claim.need
   if mine.yields and free < limit then left = left + floor(limit / 10) end
-  if free - left >= need then return min(mine.want, max(need, floor((free - left) / (sums.active + 1)))) end
-  if is_first then quota.claim = { id = id, since = since, need = need, yields = mine.yields, ends = now + CLAIM } end
+  if free - left >= need then
+    return min(mine.want, max(need, floor((free - left) / (sums.active + 1)))), not is_ahead
+  end
+  if need > 0 and is_ahead then
+    quota.claim = { id = id, since = since, need = need, yields = mine.yields, ends = now + CLAIM }
+  end
   for at = 1, need > 0 and #quota.log or 0, 2 do
     free = free + quota.log[at + 1]
     if free - left >= need then
@@ -185,7 +189,7 @@ local function grant_quota(quota, limit, free, mine)
       break
     end
   end
-  return 0
+  return 0, not is_ahead
 end
 
 local quotas, lifetime = {}, limits.burst * MILLION / limits.rate * 1000
@@ -206,9 +210,11 @@ for name, quota in pairs(state.quotas) do
   local others, booked = sums.quotas[name] or 0, mine and mine.held or 0
   if in_force then
     local free = max(0, in_force.limit - used - others - booked)
-    local more = mine and grant_quota(quota, in_force.limit, free, mine) or 0
+    local more, claimed = 0, false
+    if mine then more, claimed = grant_quota(quota, in_force.limit, free, mine) end
     booked = booked + more
-    quotas[name] = { limit = in_force.limit, per = in_force.per, share = booked, free = free - more }
+    local limit, per = in_force.limit, in_force.per
+    quotas[name] = { limit = limit, per = per, share = min(booked, limit), free = free - more, claimed = claimed }
   end
   if booked > 0 then record.quotas[name] = booked end
   if others + booked + used > 0 then

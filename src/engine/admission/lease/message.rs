@@ -117,7 +117,7 @@ pub struct QuotaRequest {
     /// How much more would let a waiting call start. Less is of no use.
     pub need: u64,
     pub want: u64,
-    /// Whether that call must leave the reserve.
+    /// Whether the process is short of a quota only for calls that must leave the reserve, and for how long it has been.
     pub yields: bool,
     pub waited: u64,
     pub spent: Vec<Spent>,
@@ -175,6 +175,8 @@ pub struct QuotaGrant {
     pub share: u64,
     /// What is neither spent nor held.
     pub free: u64,
+    /// Whether a process that is ahead of this one is waiting for it.
+    pub claimed: bool,
 }
 
 /// One command for Redis.

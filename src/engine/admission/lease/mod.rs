@@ -99,7 +99,7 @@ impl Admission {
                 continue;
             }
             self.lease_quotas(now, service);
-            let (load, is_unsettled) = (self.load(service), self.has_portion(service, |it| it.is_unsettled(now)));
+            let (load, is_unsettled) = (self.load(service), self.portions(service).any(|it| it.is_unsettled(now)));
             let is_due = if is_closed {
                 self.lease(service).must_leave(now, load, is_unsettled)
             } else {
@@ -197,13 +197,13 @@ impl Admission {
         Amounts::of(self.budgets[self.services[service].budget].limits())
     }
 
-    fn has_portion(&self, service: ServiceId, test: impl Fn(&Portion) -> bool) -> bool {
-        self.services[service].quotas.iter().filter_map(|id| self.budgets[*id].quota()?.portion()).any(test)
+    fn portions(&self, service: ServiceId) -> impl Iterator<Item = &Portion> {
+        self.services[service].quotas.iter().filter_map(|id| self.budgets[*id].quota()?.portion())
     }
 
     fn due(&mut self, now: Time, service: ServiceId) -> Time {
-        let is_unsettled = self.has_portion(service, |portion| portion.is_unsettled(now));
-        let (load, has_outgrown) = (self.load(service), self.has_portion(service, Portion::has_outgrown));
+        let is_unsettled = self.portions(service).any(|portion| portion.is_unsettled(now));
+        let (load, has_outgrown) = (self.load(service), self.portions(service).any(Portion::has_outgrown));
         self.lease(service).due(now, load, is_unsettled, has_outgrown)
     }
 
@@ -241,9 +241,10 @@ impl Admission {
         superseded.inspect(|number| _ = leases.pending.remove(number));
         leases.pending.extend((!is_closing).then_some((number, service)));
 
+        let refusal = self.portions(service).filter_map(Portion::refusal).max();
         let lease = self.lease(service);
         let (has_lapsed, needs_script) = (lease.has_lapsed(now), lease.link().needs_script());
-        let (mut request, occasion) = lease.request(now, number, load, is_closing);
+        let (mut request, occasion) = lease.request(now, number, load, refusal, is_closing);
         self.change_quotas(service, |quota| {
             let name = quota.name.clone();
             let Some((portion, _)) = quota.portion_mut() else { return };

@@ -31,10 +31,13 @@ pub struct Occasion {
     pub is_active: bool,
     pub is_alone: bool,
     pub is_closing: bool,
+    /// The strongest, of all its quotas.
+    pub refusal: Option<Refusal>,
+    pub waited: Span,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Refusal {
+pub struct Refusal {
     may_use_reserve: bool,
     cost: u64,
 }
@@ -60,10 +63,11 @@ pub struct Portion {
     heard_at: Option<Time>,
     ration: Option<Ration>,
     refused: Cell<Option<Refusal>>,
-    refused_since: Option<Time>,
+    is_claimed: bool,
     /// The share that would have met the last request's need.
     needed: u64,
     usage: Usage,
+    /// Of the last call that started or was refused.
     last_cost: u64,
     bell: Bell,
 }
@@ -80,7 +84,7 @@ impl Portion {
             heard_at: None,
             ration: None,
             refused: Cell::new(None),
-            refused_since: None,
+            is_claimed: false,
             needed: 0,
             usage: Usage::default(),
             last_cost: 0,
@@ -92,7 +96,7 @@ impl Portion {
         self.kept.forget_aged(now);
         self.kept.add(counts_from, cost);
         self.usage.add(cost);
-        (self.last_cost, self.refused_since) = (cost, None);
+        self.last_cost = cost;
     }
 
     /// A start turns out to count from an earlier moment.
@@ -131,6 +135,10 @@ impl Portion {
         self.heard_at.map_or(Time::ZERO, |at| at + self.limit.per)
     }
 
+    pub fn refusal(&self) -> Option<Refusal> {
+        self.refused.get()
+    }
+
     /// Whether it is short though it got what it needed, so that asking again should help.
     pub fn has_outgrown(&self) -> bool {
         self.refused.get().is_some() && self.share >= self.needed
@@ -149,7 +157,7 @@ impl Portion {
     }
 
     pub fn request(&mut self, now: Time, occasion: Occasion) -> QuotaRequest {
-        let Occasion { number, queued, is_active, is_alone, is_closing } = occasion;
+        let Occasion { number, queued, is_active, is_alone, is_closing, .. } = occasion;
         let keeps = self.ration.is_some() || (is_active && is_alone && self.limit.per <= SHORT);
         if is_closing || (!keeps && self.handed.is_empty()) {
             self.hand_over(now, number, if is_closing { Time::NEVER } else { now });
@@ -158,20 +166,21 @@ impl Portion {
         let is_asking = is_active && self.ration.is_none();
         let refusal = self.refused.get().filter(|_| is_asking);
         let (cost, recent) = (refusal.map_or(0, |refusal| refusal.cost), self.usage.recent());
+        self.last_cost = refusal.map_or(self.last_cost, |refusal| refusal.cost);
         let block = ((self.usage.read(now) * BLOCK_LASTS) as u64).max(self.last_cost);
         let block = match refusal {
             Some(_) => block.max(recent.saturating_mul(3)).max(cost.saturating_mul(queued.clamp(1, FIRST_BLOCK))),
             None if is_asking => block,
             None => 0,
         };
-        // If each kept a rest that is too small for its own call, none of them could start.
-        let most_spare = if refusal.is_some() && !is_alone { 0 } else { block };
+        // Two could wait for ever if each kept a rest that is too small for its call, or a quota that the other needs.
+        let gives_way = (refusal.is_some() && !is_alone) || (occasion.refusal.is_some() && self.is_claimed);
+        let most_spare = if gives_way { 0 } else { block };
         let spent = self.kept.counted(now);
         let spare = self.share.saturating_sub(spent).min(most_spare);
         self.share = spent + spare;
         let need = cost.saturating_sub(spare);
         self.needed = self.share + need.max(refusal.is_some().into());
-        self.refused_since = refusal.and(self.refused_since.or(Some(now)));
         let spent = self.handed.iter().map(|&(number, moment, amount)| Spent {
             number,
             ago: (now.0 as i64 - moment.0 as i64).div_euclid(1_000),
@@ -181,8 +190,8 @@ impl Portion {
             held: self.share,
             need,
             want: block.min(self.limit.limit).saturating_sub(spare).max(need),
-            yields: refusal.is_some_and(|refusal| !refusal.may_use_reserve),
-            waited: millis(now - self.refused_since.unwrap_or(now)),
+            yields: occasion.refusal.is_some_and(|refusal| !refusal.may_use_reserve),
+            waited: millis(occasion.waited),
             spent: spent.collect(),
         }
     }
@@ -199,7 +208,7 @@ impl Portion {
 
     pub fn accept(&mut self, now: Time, grant: QuotaGrant) {
         (self.limit, self.share, self.free) = (grant.terms.into(), grant.share, grant.free);
-        self.heard_at = Some(now);
+        (self.heard_at, self.is_claimed) = (Some(now), grant.claimed);
         self.kept.set_span(self.limit.per);
         self.handed.clear();
         self.ration = None;

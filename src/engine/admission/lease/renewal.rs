@@ -8,7 +8,7 @@ use super::holding::{Holding, Load};
 use super::link::{GAP, LAST_PROBE, Link, PATIENCE};
 use super::message::{Amounts, Grant, MILLION, Request};
 use super::pauses::{PauseNews, Pauses};
-use super::portion::Occasion;
+use super::portion::{Occasion, Refusal};
 use crate::engine::admission::blocker::Blocked;
 use crate::engine::time::{Span, Time};
 
@@ -42,6 +42,8 @@ pub struct Lease {
     /// Whether each change in the number of running calls may call for a request.
     is_watching: bool,
     has_left: bool,
+    /// When it was first short of a quota, since its last start.
+    short_since: Option<Time>,
     bell: Bell,
 }
 
@@ -57,6 +59,7 @@ impl Lease {
             told_running: 0,
             is_watching: true,
             has_left: false,
+            short_since: None,
             bell,
         }
     }
@@ -68,6 +71,7 @@ impl Lease {
 
     pub fn spend(&mut self, now: Time, running: usize) {
         self.holding.spend(now, running);
+        self.short_since = None;
     }
 
     pub fn note_running(&self) {
@@ -140,7 +144,14 @@ impl Lease {
     }
 
     /// Gives a request without its quotas, and what they need to know.
-    pub(super) fn request(&mut self, now: Time, number: u64, load: Load, is_closing: bool) -> (Request, Occasion) {
+    pub(super) fn request(
+        &mut self,
+        now: Time,
+        number: u64,
+        load: Load,
+        refusal: Option<Refusal>,
+        is_closing: bool,
+    ) -> (Request, Occasion) {
         let is_active = !is_closing && self.is_active(now, load);
         if self.has_lapsed(now) {
             self.holding.resize(now, Amounts::NONE, 0);
@@ -170,7 +181,9 @@ impl Lease {
             pause,
             resume,
         };
-        (request, Occasion { number, queued: load.queued, is_active, is_alone: self.fleet.is_alone, is_closing })
+        self.short_since = self.short_since.or(refusal.and(Some(now))).filter(|_| is_active);
+        let (waited, is_alone) = (now - self.short_since.unwrap_or(now), self.fleet.is_alone);
+        (request, Occasion { number, queued: load.queued, is_active, is_alone, is_closing, refusal, waited })
     }
 
     pub(super) fn is_forgotten_by(&self, grant: &Grant) -> bool {

@@ -2,22 +2,23 @@
 
 use std::ops::Range;
 
-use crate::engine::config::{Config, Limits, LimitsPatch, QuotaLimit, ServiceConfig};
+use crate::engine::config::{Config, Limits, LimitsPatch, QuotaLimit, ServiceConfig, ServicePatch};
 use crate::engine::{Command, Engine, LaneId, Span, Submission, Time, tests};
 
 pub const SERVICE: &[u8] = b"api";
-pub const QUOTA: &str = "points";
+/// A call costs the first what its work says, and the second 1.
+pub const QUOTAS: [&str; 2] = ["points", "requests"];
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Shared {
     pub limits: LimitsPatch,
-    pub quota: Option<QuotaLimit>,
+    pub quotas: [Option<QuotaLimit>; 2],
 }
 
 impl Shared {
     pub fn rate(per_second: f64, burst: f64) -> Self {
         let limits = LimitsPatch { starts_per_second: Some(per_second), burst: Some(burst), ..LimitsPatch::default() };
-        Self { limits, quota: None }
+        Self { limits, quotas: [None; 2] }
     }
 
     pub fn slots(self, concurrency: usize) -> Self {
@@ -25,7 +26,12 @@ impl Shared {
     }
 
     pub fn quota(self, limit: u64, per_millis: u64) -> Self {
-        Self { quota: Some(QuotaLimit { limit, per: Span::millis(per_millis) }), ..self }
+        Self { quotas: [Some(QuotaLimit { limit, per: Span::millis(per_millis) }), self.quotas[0]], ..self }
+    }
+
+    pub fn patch(self) -> ServicePatch {
+        let quotas = QUOTAS.into_iter().zip(self.quotas).filter_map(|(name, quota)| Some((name.into(), quota?)));
+        ServicePatch { limits: self.limits, quotas: quotas.collect(), ..ServicePatch::default() }
     }
 }
 
@@ -66,8 +72,7 @@ impl Process {
         let mut config = Config { has_share: true, ..Config::default() };
         config.lanes.iter_mut().for_each(|lane| lane.limits = Limits::NONE);
         let mut service = ServiceConfig { is_shared: true, reserve: 1, ..ServiceConfig::none() };
-        service.limits.patch(shared.limits);
-        service.quotas.extend(shared.quota.map(|quota| (QUOTA.into(), quota)));
+        service.patch(&shared.patch());
         config.services.push((String::from_utf8_lossy(SERVICE).into(), service));
         let mut engine = Engine::new(&config, 1).unwrap();
         engine.command(Time::ZERO, Command::Listen(true));
@@ -92,7 +97,7 @@ impl Process {
 
     pub fn call(&self, cost: u64) -> Submission<'static> {
         let lane = LaneId(if self.work.yields { 3 } else { 2 });
-        let (costs, timeout) = (vec![(QUOTA.into(), cost)], Some(Span::FOREVER));
+        let (costs, timeout) = (vec![(QUOTAS[0].into(), cost)], Some(Span::FOREVER));
         Submission { lane: Some(lane), service: Some(SERVICE), costs, timeout, ..tests::run() }
     }
 

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::process::{SERVICE, Shared, Work};
 use super::world::{Redis, World};
-use crate::engine::config::ServicePatch;
 use crate::engine::{Command, Span};
 
 /// Each way, in microseconds: on one machine, and with a round trip of 50 ms.
@@ -18,7 +17,7 @@ fn limits() -> [(Shared, f64); 9] {
         (Shared::rate(200.0, 12.0), 200.0),
         (Shared::rate(8.0, 12.0).slots(6), 8.0),
         (Shared::rate(20.0, 1.0), 20.0),
-        (Shared::rate(1_000.0, 12.0), 1_000.0),
+        (none.quota(1_000, 1_000).quota(50, 1_000), 50.0 / 1.02),
         (none.slots(6), 300.0),
         (none.slots(1), 50.0),
         (none.quota(100, 1_000), 100.0 / 1.02),
@@ -86,7 +85,7 @@ fn what_light_users_leave_goes_to_the_busy_one() {
 
 #[test]
 fn cheap_calls_elsewhere_do_not_starve_a_dear_one() {
-    let shared = Shared::default().quota(100, 1_000);
+    let shared = Shared::default().quota(1_000, 1_000).quota(100, 1_000);
     let mut world = fleet(3, shared, Work { rests: 0..600, ..Work::BUSY });
     world.advance(3_000);
     world.spawn(1, shared, Work { costs: 90..91, ..Work::ONE_CALL });
@@ -235,7 +234,7 @@ fn processes_that_disagree_keep_to_the_lower_limit_for_as_long_as_it_is_there() 
 fn configure_changes_the_limit_for_all() {
     let mut world = fleet(2, Shared::rate(200.0, 10.0), Work::BUSY);
     let mut configure = |id, per_second| {
-        let patch = ServicePatch { limits: Shared::rate(per_second, 10.0).limits, ..ServicePatch::default() };
+        let patch = Shared::rate(per_second, 10.0).patch();
         command(&mut world, id, Command::ConfigureService(SERVICE, patch));
         world.advance(2_000);
         world.upstream.between(world.now.0 / 1_000 - 1_000..u64::MAX).len()

@@ -2,7 +2,6 @@
 
 use super::process::{SERVICE, Shared, Work};
 use super::world::{Redis, World};
-use crate::engine::config::ServicePatch;
 use crate::engine::{Command, Span, Time};
 
 const QUICK_SEEDS: u64 = 30;
@@ -17,7 +16,7 @@ fn draw_limits(world: &mut World) -> Shared {
     if world.random.bool() {
         shared = shared.slots(pick(world, &[1, 2, 6, 40]));
     }
-    if world.random.bool() {
+    for _ in 0..world.random.u8(..3) {
         shared = shared.quota(pick(world, &[10, 60, 400]), pick(world, &[150, 1_000, 4_000]));
     }
     shared
@@ -62,9 +61,7 @@ fn upset(world: &mut World) {
         0 => world.flush(),
         1 => world.network.redis = pick(world, &[Redis::Frozen, Redis::Refusing]),
         2 => {
-            let (id, Shared { limits, quota }) = (world.random.usize(..world.processes.len()), draw_limits(world));
-            let quotas = Vec::from_iter(quota.map(|quota| (pick(world, &["points", "other"]).into(), quota)));
-            let patch = ServicePatch { limits, quotas, ..ServicePatch::default() };
+            let (id, patch) = (world.random.usize(..world.processes.len()), draw_limits(world).patch());
             world.input(id, |engine, now| engine.command(now, Command::ConfigureService(SERVICE, patch)));
         }
         _ => {}

@@ -46,23 +46,28 @@ impl Upstream {
     }
 
     /// The first limit that the starts of that time pass, and when.
-    pub fn breach(&self, Shared { limits, quota }: Shared, millis: Range<u64>) -> Option<(&str, Started)> {
+    pub fn breach(&self, Shared { limits, quotas }: Shared, millis: Range<u64>) -> Option<(&str, Started)> {
         let (rate, burst) = (limits.starts_per_second.unwrap_or(1e12), limits.burst.unwrap_or(1e12));
         let (mut tokens, mut last) = (burst, Time::ZERO);
-        let (mut running, mut counted) = (Vec::new(), Vec::new());
+        let (mut running, mut counted) = (Vec::new(), [Vec::new(), Vec::new()]);
         for &start in self.between(millis) {
             tokens = (tokens + (start.at - last).as_millis() * rate / 1_000.0).min(burst) - 1.0;
             last = start.at;
             running.retain(|ends_at| *ends_at > start.at);
             running.push(start.ends_at);
             // The server may count a request as late as its reply, or a second after its start.
-            counted.retain(|(until, _)| *until > start.at);
-            counted.extend(quota.map(|it| (start.ends_at.min(start.at + Span::millis(1_000)) + it.per, start.cost)));
+            let counts_from = start.ends_at.min(start.at + Span::millis(1_000));
+            let mut quotas = quotas.iter().zip(&mut counted).zip([start.cost, 1]);
+            let passes_quota = quotas.any(|((quota, counted), cost)| {
+                counted.retain(|(until, _)| *until > start.at);
+                counted.extend(quota.map(|quota| (counts_from + quota.per, cost)));
+                quota.is_some_and(|quota| counted.iter().map(|it| it.1).sum::<u64>() > quota.limit)
+            });
             let checks = [
                 // Redis's moments are floating-point numbers, and exact to a microsecond only.
                 ("rate", tokens < -rate / 1e6 - 1e-6),
                 ("concurrency", limits.concurrency.is_some_and(|most| running.len() > most)),
-                ("quota", quota.is_some_and(|quota| counted.iter().map(|it| it.1).sum::<u64>() > quota.limit)),
+                ("quota", passes_quota),
             ];
             if let Some((limit, _)) = checks.into_iter().find(|(_, is_passed)| *is_passed) {
                 return Some((limit, start));

@@ -58,18 +58,19 @@ impl Log {
         let held = turn.mine.map_or(0, |mine| mine.held);
         let Some(terms) = turn.terms else { return (held, None) };
         let free = terms.limit.saturating_sub(self.used() + turn.others + held);
-        let more = turn.mine.map_or(0, |mine| self.grant(round, terms.limit, free, mine, turn.rivals));
-        (held + more, Some(QuotaGrant { terms, share: held + more, free: free - more }))
+        let (more, claimed) =
+            turn.mine.map_or((0, false), |mine| self.grant(round, terms.limit, free, mine, turn.rivals));
+        (held + more, Some(QuotaGrant { terms, share: terms.limit.min(held + more), free: free - more, claimed }))
     }
 
-    fn grant(&mut self, round: &mut Round, limit: u64, free: u64, mine: &QuotaRequest, rivals: u32) -> u64 {
+    fn grant(&mut self, round: &mut Round, limit: u64, free: u64, mine: &QuotaRequest, rivals: u32) -> (u64, bool) {
         self.claim.take_if(|claim| claim.id == round.id || claim.ends_at <= round.now);
         let (need, since) = (mine.need.min(limit), round.now - mine.waited as f64);
         let is_ahead = self.claim.as_ref().is_none_or(|claim| (mine.yields, since) < (claim.yields, claim.since));
         let claimed = self.claim.as_ref().filter(|_| !is_ahead).map_or(0, |claim| claim.need);
         let left = claimed + if mine.yields && free < limit { limit / 10 } else { 0 };
         if free >= left + need {
-            return mine.want.min(need.max((free - left) / u64::from(rivals + 1)));
+            return (mine.want.min(need.max((free - left) / u64::from(rivals + 1))), !is_ahead);
         }
         if need > 0 && is_ahead {
             self.claim = Some(Claim { id: round.id, since, need, yields: mine.yields, ends_at: round.now + CLAIM });
@@ -82,6 +83,6 @@ impl Log {
         if let Some((moment, _)) = enough.filter(|_| need > 0) {
             round.retry = round.retry.min(((moment + self.per) as f64 - round.now).ceil() as u64);
         }
-        0
+        (0, !is_ahead)
     }
 }
