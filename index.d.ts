@@ -134,6 +134,8 @@ export interface CoordinatorOptions {
   cache?: CacheBounds | undefined
   /** Where the entries of calls that say `persist` outlive the process. @default none */
   disk?: Disk | undefined
+  /** The Redis or Valkey server through which services that say `shared` keep to one limit. @default none */
+  share?: Share | undefined
   /**
    * The longest that a reply or a `classify` can pause for, a learned count can hold calls, or a breaker's time can
    * double to, in milliseconds. A call that is asked to wait longer fails at once. @default 60_000
@@ -146,6 +148,16 @@ export interface CoordinatorOptions {
    * @default a monotonic clock that counts system sleep
    */
   clock?: (() => number) | undefined
+}
+
+export interface Share {
+  /**
+   * Runs one command on your own client: `(command) => redis.call(...command)` for ioredis, and
+   * `(command) => client.sendCommand(command)` for node-redis. If it fails or is silent for a second, no call fails.
+   */
+  send(command: [string, ...string[]]): Promise<unknown>
+  /** The start of each key in Redis. Coordinators share only with those that have the same one. @default 'arkme:' */
+  prefix?: string | undefined
 }
 
 export interface Disk {
@@ -239,6 +251,11 @@ export interface Service extends ServiceLimits {
   breaker?: boolean | { failures?: number | undefined; openFor?: number | undefined } | undefined
   /** Each account has this service's limits, quotas and pauses to itself. @default false */
   perAccount?: boolean | undefined
+  /**
+   * With `share`, its `concurrency`, rate, `burst`, `quotas` and pauses are those of all coordinators together that have
+   * the same `prefix` and service name. Without `share` it does nothing. Not with `perAccount`. @default false
+   */
+  shared?: boolean | undefined
   /** Slots and tokens that lanes which yield must leave free; never all of them. @default 1 */
   reserve?: number | undefined
   /**
@@ -632,6 +649,8 @@ export interface ServiceStats {
   /** Starts a second, while the service is paced because of its throttles. */
   learnedRate?: number
   breaker?: 'closed' | 'open' | 'half-open'
+  /** For a shared service: how many coordinators this one last knew of, itself included, and whether Redis is away. */
+  share?: { processes: number; outage: boolean }
 }
 
 /** Totals for one lane at one service. */
@@ -696,6 +715,7 @@ export type Blocker =
   | 'quota'
   | 'learned'
   | 'reserve'
+  | 'share'
   | 'pause'
   | 'breaker'
 
@@ -732,4 +752,14 @@ export type CoordinatorEvent = {
       type: 'disk'
       problem: 'full' | 'read-only' | 'damaged' | 'wrong-key' | 'newer-format' | 'locked' | 'overloaded' | 'unavailable'
     }
+  /** Until it has `rejoined`, the service keeps to an equal share among `processes`. `message` is the client's. */
+  | {
+      type: 'share'
+      state: 'outage'
+      processes: number
+      problem: 'silent' | 'failed' | 'bad-reply' | 'forgot'
+      message?: string
+    }
+  /** In a `disagreement`, the processes were given different limits, and all keep to the lowest. */
+  | { type: 'share'; state: 'rejoined' | 'disagreement'; processes: number }
 )

@@ -42,6 +42,7 @@ export class Coordinator implements api.Coordinator {
     const { native, hooksOf } = readOptions(options)
     const clock = options.clock === undefined ? undefined : new Clock(options.clock)
     const engine = new Engine(native, clock, (generation) => this.#accounts.makeRefresh(generation))
+    if (options.share !== undefined) engine.shareThrough(options.share)
     this.#core = {
       engine,
       scopes: new Scopes(),

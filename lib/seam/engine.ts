@@ -15,6 +15,7 @@ import {
 } from './kinds.js'
 import { type Prefix, writeCall, writeCommand } from './mailbox.js'
 import { addon } from './native.js'
+import { sendToRedis } from './share.js'
 import type { Caller, CallKind, CallTerms, MakeRefresh, ScopeChoice, SignIn, Work } from './terms.js'
 
 /** A value that can tell when it comes to hold more memory, and may have some to give back at its end. */
@@ -33,6 +34,10 @@ export class Engine {
   constructor(options: Options, clock: Clock | undefined, makeRefresh?: MakeRefresh) {
     this.#driver = new Driver(options, clock, makeRefresh)
     this.lanes = new Map(this.#driver.lanes.map((name, index) => [name, index]))
+  }
+
+  shareThrough(share: api.Share): void {
+    this.#driver.tables.sendToRedis = (json) => void sendToRedis(this.#driver, share, json)
   }
 
   // Calls.

@@ -15,6 +15,7 @@ export type {
   ResponseHead,
   ServiceLimitOptions,
   ServiceOptions,
+  ShareOptions,
 } from './addon.js'
 
 /** Stands for an id or a number that is absent. */

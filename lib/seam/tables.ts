@@ -14,6 +14,7 @@ export class Tables {
   readonly flights: (Work | undefined)[] = []
   readonly reasons = new Reasons()
   flightCount = 0
+  sendToRedis: ((json: string) => void) | undefined
   readonly #calls: (Caller | undefined)[] = []
   readonly #freeValues: number[] = []
   readonly #releases = new Map<number, () => void>()
@@ -110,6 +111,8 @@ export class Tables {
         const { kind, status = 0, size = 0, head = '', body } = (this.values[id] as Storable).toStored() ?? {}
         return addon.store(this.#handle, kind, status, size, head, body)
       }
+      case ActionKind.SendToRedis:
+        return this.#jobs.add(this.sendToRedis!.bind(undefined, this.#takeText()))
       case ActionKind.TellQueue:
         return this.flights[id]!.hearQueue!(this.#takeText())
       case ActionKind.Observe: {

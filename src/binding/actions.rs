@@ -91,6 +91,10 @@ impl Coordinator {
                 }
                 (ActionKind::Store, [self.order_disk(*order)?.0, 0, 0])
             }
+            Action::Ask(ask) => {
+                self.outbox.texts.push_back(self.share.as_ref()?.command(&ask).ok()?);
+                (ActionKind::SendToRedis, [0; 3])
+            }
             Action::Release { flight } => {
                 self.exchanges.remove(flight.index());
                 (ActionKind::Release, [number(flight), 0, 0])

@@ -11,6 +11,7 @@ use super::bridge::Bridge;
 use super::clock::Clock;
 use super::disk::Link;
 use super::known_reads::KnownReads;
+use super::share::ShareOptions;
 use crate::engine::{Engine, FlightId, Time};
 use crate::http::{Content, Exchanges, Services};
 
@@ -26,6 +27,7 @@ pub struct Coordinator {
     pub known_reads: KnownReads,
     pub exchanges: Exchanges,
     pub disk: Option<Link>,
+    pub share: Option<ShareOptions>,
     pub outbox: Outbox,
     /// When the batch of events that lib/ is working through was taken. Until it is done, reports start nothing.
     pub collected_at: Option<Time>,
@@ -115,6 +117,7 @@ impl Coordinator {
         services: Services,
         exchanges: Exchanges,
         disk: Option<Link>,
+        share: Option<ShareOptions>,
     ) -> Self {
         Self {
             bridge,
@@ -123,6 +126,7 @@ impl Coordinator {
             known_reads: KnownReads::default(),
             exchanges,
             disk,
+            share,
             outbox: Outbox::default(),
             collected_at: None,
             clock,

@@ -21,6 +21,7 @@ pub mod options;
 pub mod reasons;
 pub mod reports;
 pub mod requests;
+pub mod share;
 
 use napi::Status;
 

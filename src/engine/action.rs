@@ -88,6 +88,8 @@ pub enum Action {
         sent: bool,
     },
     Disk(Box<DiskOrder>),
+    /// Send it to Redis, and give back a [`super::Command::Answer`] if one comes.
+    Ask(Box<super::Ask>),
     Release {
         flight: FlightId,
     },

@@ -249,6 +249,8 @@ pub enum Command<'a> {
     EndTurn,
     /// The disk has failed in that way.
     TellOfDisk(String),
+    /// What became of the request to Redis that has this number.
+    Answer(u64, super::Answer),
     /// Whether anyone listens for events.
     Listen(bool),
     /// Rejects every call, present and later.

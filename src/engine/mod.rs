@@ -31,6 +31,7 @@ use std::collections::VecDeque;
 
 pub use self::action::{Action, Reason, Source, Start};
 use self::admission::Admission;
+pub use self::admission::lease::message::{Answer, Ask};
 pub use self::admission::{Address, Allowance, Cost, Full, Priority};
 use self::cache::Cache;
 use self::config::{Config, ConfigError, Rules};
@@ -188,6 +189,7 @@ impl Engine {
             }
             Command::EndTurn => engine.end_turn(now),
             Command::TellOfDisk(problem) => engine.announce_all(Event::Disk { problem }),
+            Command::Answer(number, answer) => engine.take_answer(now, number, answer),
             Command::Listen(is_listening) => engine.reports.set_listening(is_listening),
             Command::Close => engine.close(now),
         });
@@ -202,6 +204,7 @@ impl Engine {
         while let Some(flight) = self.flights.pop_due(reported_at) {
             self.input(now, |engine| engine.meet_deadline(now, flight));
         }
+        self.wake_leases(now);
         self.gatherings.close_due(now).into_iter().for_each(|gathering| self.start_loads(now, gathering));
         self.cache.evict(now);
     }

@@ -139,6 +139,7 @@ pub enum ActionKind {
     Observe,
     /// Flight; `takeText` gives the notice.
     TellQueue,
+    SendToRedis,
 }
 
 #[napi]

@@ -4,6 +4,7 @@ use super::blocker::{Blocked, Blocker};
 use super::breaker::Breaker;
 use super::bucket::Bucket;
 use super::count::Count;
+use super::lease::Lease;
 use super::pacer::Pacer;
 use super::quota::Quota;
 use crate::engine::config::Limits;
@@ -73,6 +74,8 @@ pub struct Budget {
     /// What was learned from throttles, apart from what was configured.
     pacer: Option<Box<Pacer>>,
     breaker: Option<Box<Breaker>>,
+    /// With other processes, this one's part of the limits.
+    lease: Option<Box<Lease>>,
     running: usize,
     queued: usize,
     paused_until: Time,
@@ -82,9 +85,9 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(owner: Owner, limits: Limits, reserve: usize) -> Self {
-        let (meter, pacer, breaker) = (Meter::Tokens(Bucket::full(&limits)), None, None);
+        let (meter, pacer, breaker, lease) = (Meter::Tokens(Bucket::full(&limits)), None, None, None);
         let (paused_until, kept_until) = (Time::ZERO, Time::ZERO);
-        Self { owner, limits, reserve, meter, pacer, breaker, running: 0, queued: 0, paused_until, kept_until }
+        Self { owner, limits, reserve, meter, pacer, breaker, lease, running: 0, queued: 0, paused_until, kept_until }
     }
 
     pub fn for_quota(quota: Quota) -> Self {
@@ -101,6 +104,18 @@ impl Budget {
 
     pub fn with_breaker(self, breaker: Option<Breaker>) -> Self {
         Self { breaker: breaker.map(Box::new), ..self }
+    }
+
+    pub fn with_lease(self, lease: Option<Lease>) -> Self {
+        Self { lease: lease.map(Box::new), ..self }
+    }
+
+    pub fn lease(&self) -> Option<&Lease> {
+        self.lease.as_deref()
+    }
+
+    pub(super) fn lease_mut(&mut self) -> Option<&mut Lease> {
+        self.lease.as_deref_mut()
     }
 
     pub fn owner(&self) -> Owner {
@@ -171,6 +186,11 @@ impl Budget {
             Meter::Quota(quota) => return quota.blocked(now, charge.cost, yields),
             Meter::Count(count) => return count.blocked(now, charge, yields),
         };
+        let keeps_reserve = yields && !is_starving && self.reserve > 0;
+        // Asked first, since that is how a lease learns that a call is waiting.
+        let unleased = self.lease().and_then(|lease| {
+            lease.blocked(now, charge.needs_slot.then_some(self.running), if keeps_reserve { self.reserve } else { 0 })
+        });
         if now < self.paused_until {
             return Some(Blocker::Pause.until(self.paused_until));
         }
@@ -190,8 +210,8 @@ impl Budget {
             Owner::Service(_) => (Blocker::ServiceSlot, Blocker::ServiceRate),
             Owner::Route(_) => (Blocker::RouteSlot, Blocker::RouteRate),
         };
-        let keeps_reserve = yields && !is_starving && self.reserve > 0;
         short_of(0, slot, token)
+            .or(unleased)
             .or_else(|| self.pacer.as_ref()?.wait(now).map(|until| Blocker::Learned.until(until)))
             .or_else(|| keeps_reserve.then(|| short_of(self.reserve, Blocker::Reserve, Blocker::Reserve))?)
     }
@@ -225,6 +245,7 @@ impl Budget {
     pub(super) fn spend(&mut self, now: Time, flight: FlightId, cost: u64) -> Time {
         self.pacer.iter_mut().for_each(|pacer| pacer.note_start(now));
         self.breaker.iter_mut().for_each(|breaker| breaker.note_start(flight));
+        self.lease.iter_mut().for_each(|lease| lease.spend(now, self.running));
         match &mut self.meter {
             Meter::Tokens(bucket) => bucket.take(now),
             Meter::Quota(quota) => return quota.spend(now, cost),
@@ -251,6 +272,7 @@ impl Budget {
 
     pub(super) fn count_running(&mut self, change: isize) {
         self.running = self.running.strict_add_signed(change);
+        self.lease.iter().for_each(|lease| lease.note_running());
     }
 
     pub(super) fn count_queued(&mut self, change: isize) {

@@ -12,6 +12,7 @@ mod controls;
 mod count;
 mod lane;
 mod learning;
+pub mod lease;
 mod line;
 mod lines;
 mod needs;
@@ -23,6 +24,7 @@ mod routes;
 mod services;
 mod spending;
 mod ticket;
+mod window;
 
 use std::collections::BTreeMap;
 
@@ -254,7 +256,7 @@ impl Admission {
 
     /// When time alone may next allow a start. True once [`Admission::next`] has run dry.
     pub fn next_deadline(&self) -> Time {
-        self.lines.next_opening()
+        self.lines.next_opening().min(self.next_lease_due())
     }
 
     /// How long each blocker has held back the line of this place.

@@ -45,6 +45,7 @@ impl Engine {
 
     pub(in crate::engine) fn close(&mut self, now: Time) {
         self.is_closed = true;
+        self.admission.ring_leases();
         self.scopes.all().into_iter().for_each(|scope| self.empty_scope(now, scope, Reason::Closed));
     }
 

@@ -22,6 +22,7 @@ mod plan;
 mod refresh;
 mod restore;
 mod settle;
+mod share;
 mod start;
 mod submit;
 mod watch;

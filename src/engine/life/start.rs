@@ -23,6 +23,9 @@ impl Engine {
         if self.admission.may_start_any(now) {
             self.start_queued(now);
         }
+        if self.admission.has_rung_leases() {
+            self.send_asks(now);
+        }
     }
 
     fn start_queued(&mut self, now: Time) {

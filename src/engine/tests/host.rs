@@ -276,6 +276,7 @@ impl Host {
                 self.settle(call, Err(reason));
             }
             Action::Disk(order) => self.orders.push(*order),
+            Action::Ask(_) => unreachable!("this host has no `share`"),
             Action::Release { flight } => drop(self.leaders.remove(&flight)),
             Action::Forget { value } => self.forgotten.push(value.0),
             Action::Observe { observation, .. } => self.events.push(serde_json::to_value(observation).unwrap()),
