@@ -11,6 +11,7 @@ cd "$(dirname "$0")/../.."
 checkout=$PWD
 here=$checkout/scripts/windows
 target=x86_64-pc-windows-msvc
+binary=arkme-coordinator.win32-x64-msvc.node
 rust_version=$(rustc --version | cut -d' ' -f2)
 node_version=${WINDOWS_NODE:-22.22.2}
 # Outside the checkout, because Wine's folder holds a link to / that other tools would follow.
@@ -49,20 +50,27 @@ prepare_wine() {
     -o "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll"
 }
 
+# Writes the addon and its types into that folder.
+build_addon() {
+  npx napi build --target $target --platform --no-js --const-enum --dts addon.d.ts --output-dir "$@" -- --locked
+}
+
+build_package() {
+  [ -d node_modules ] || npm ci --ignore-scripts
+  build_addon "$work/plain"
+  cp "$work/plain/addon.d.ts" lib/seam/
+  node scripts/build.mjs --js
+}
+
 # The tests run in a copy. It has the tools' Windows builds, and `npm pack` in the checkout never meets this binary.
 copy_package() {
-  node scripts/build.mjs --js
   mkdir -p "$package"
   cmp --silent package-lock.json "$package/package-lock.json" || rm -rf "$package/node_modules"
   find "$package" -mindepth 1 -maxdepth 1 ! -name node_modules -exec rm -rf {} +
   git ls-files -z --cached --others --exclude-standard |
     tar --create --ignore-failed-read --null --files-from - dist | tar --extract --directory "$package"
+  cp "$work/plain/$binary" "$package"
   [ -d "$package/node_modules" ] || (cd "$package" && npm ci --ignore-scripts --no-audit --loglevel=error --os=win32 --cpu=x64)
-}
-
-build_addon() {
-  cargo build --locked --target $target "${@:2}"
-  cp "target/$target/debug/arkme_coordinator.dll" "$1"
 }
 
 # node.exe cannot write to a pipe of Linux's, so its output goes by way of a file.
@@ -71,7 +79,7 @@ run_node() {
   (
     cd "$package"
     export NODE_OPTIONS="--require \"Z:$package/scripts/windows/preload.cjs\""
-    export ARKME_FAULTY_ADDON=Z:$work/faulty.node ARKME_MAY_SET_SYSTEM_PROXY=1
+    export ARKME_FAULTY_ADDON=Z:$work/faulty/$binary ARKME_MAY_SET_SYSTEM_PROXY=1
     exec wine "$node_folder/node.exe" "$@" </dev/null >>"$work/output.log" 2>&1
   ) &
   tail --lines=+1 --follow --pid=$! "$work/output.log"
@@ -81,8 +89,8 @@ run_node() {
 fetch_tools
 prepare_cargo
 prepare_wine
+build_package
 copy_package
-build_addon "$package/arkme-coordinator.win32-x64-msvc.node"
 
 if [ $# -eq 0 ]; then
   # The engine's tests touch nothing of the system.
@@ -90,6 +98,6 @@ if [ $# -eq 0 ]; then
   read -ra folders <<<"$(node --print "require('./package.json').scripts['test:js'].split('test.mjs ')[1]")"
   set -- "${folders[@]}" windows disk-faults
 fi
-if [[ " $* " =~ \ process\ |panic ]]; then build_addon "$work/faulty.node" --features fault-injection; fi
+if [[ " $* " =~ \ process\ |panic ]]; then build_addon "$work/faulty" --features fault-injection; fi
 run_node __test__/support/hosts/main-job.cjs
 run_node scripts/test.mjs "$@"
