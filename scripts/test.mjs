@@ -12,5 +12,7 @@ const testsIn = (folder) =>
     .map((name) => join(folder, name))
 
 const files = process.argv.slice(2).flatMap((name) => (isTest(name) ? name : testsIn(join('__test__', name))))
-const flags = ['--test', '--test-reporter=spec', '--test-concurrency=3', '--test-timeout=300000']
+// For each file as a whole.
+const timeout = process.env.ARKME_TEST_TIMEOUT ?? 300_000
+const flags = ['--test', '--test-reporter=spec', '--test-concurrency=3', `--test-timeout=${timeout}`]
 process.exitCode = spawnSync(process.execPath, [...flags, ...files], { stdio: 'inherit' }).status ?? 1

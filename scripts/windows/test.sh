@@ -80,6 +80,8 @@ run_node() {
     cd "$package"
     export NODE_OPTIONS="--require \"Z:$package/scripts/windows/preload.cjs\""
     export ARKME_FAULTY_ADDON=Z:$work/faulty/$binary ARKME_MAY_SET_SYSTEM_PROXY=1
+    # Wine is slow to start a process, and one file starts 200.
+    export ARKME_TEST_TIMEOUT=1200000
     exec wine "$node_folder/node.exe" "$@" </dev/null >>"$work/output.log" 2>&1
   ) &
   tail --lines=+1 --follow --pid=$! "$work/output.log"
