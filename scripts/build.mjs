@@ -40,7 +40,7 @@ const leaveOut = (name) => ({
 // Messages name classes, so those keep their names, also through a host's own bundler.
 await build({ ...options, entryPoints: ['build/shared.js'], keepNames: true, plugins: [leaveOut('error-classes')] })
 const plugins = [leaveOut('shared'), leaveOut('error-classes')]
-const entries = ['arkme', 'timeline'].map((name) => [name, `build/${name}/index.js`])
+const entries = ['arkme', 'electron', 'timeline'].map((name) => [name, `build/${name}/index.js`])
 await build({ ...options, entryPoints: { index: 'build/index.js', ...Object.fromEntries(entries) }, plugins })
 
 /** For what a page loads: plain assignments, since esbuild's own code for exports adds 500 bytes to each file. */

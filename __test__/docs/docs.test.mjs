@@ -17,7 +17,7 @@ const docs = readdirSync(join(root, 'docs')).filter((name) => name.endsWith('.md
 const pages = ['README.md', ...docs.map((name) => `docs/${name}`)]
 
 const PRELUDE = new URL('prelude.mjs', import.meta.url).href
-const ELECTRON = new URL('electron.mjs', import.meta.url).href
+const ELECTRON = new URL('../support/electron/index.mjs', import.meta.url).href
 const EXAMPLE_ORIGIN = /https?:\/\/(?:[\w:]+@)?(?:[\w-]+\.)*example\.(?:com|org|net)(?::\d+)?/g
 const OUTSIDE_URL = /\b(?:https?|wss?|socks5h?):\/\/(?!(?:127\.0\.0\.1|localhost)[:/'"`])\S+/
 
@@ -68,7 +68,7 @@ for (const page of pages) {
     }
     test(`the snippet at ${page}:${line} runs`, async (t) => {
       const { url: origin } = await serve(t, answer)
-      const local = code.replace(EXAMPLE_ORIGIN, origin).replace("from 'electron'", `from '${ELECTRON}'`)
+      const local = code.replace(EXAMPLE_ORIGIN, origin).replaceAll("from 'electron'", `from '${ELECTRON}'`)
       await run(t, local, { flags: ['--import', PRELUDE], origin })
     })
   }

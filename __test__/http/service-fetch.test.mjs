@@ -3,6 +3,7 @@ import { openAsBlob, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { Agent, fetch as undiciFetch } from 'undici'
+import { net } from '../support/electron/net.mjs'
 import { ca, serve } from '../support/server.mjs'
 import { builtIn, temporaryFolder } from '../support/transports.mjs'
 
@@ -11,13 +12,6 @@ function redirecting(hit) {
   const to = new URL(hit.url, 'http://localhost').searchParams.get('to')
   if (to === null) hit.reply([hit.url])
   else hit.reply('', { status: 307, headers: { location: to } })
-}
-
-/** As Electron's `net.fetch`: it cannot hand a redirect back, and does not say where it ended up. */
-async function withholdingFetch(url, init) {
-  const response = await fetch(url, init)
-  if (response.status === 307) throw new Error('Redirect was cancelled')
-  return new Response(response.body, response)
 }
 
 test('it is given each body as a host would pass it', async (t) => {
@@ -74,8 +68,8 @@ test('a redirect from https to http is not followed, and not accepted from a fet
   }
 })
 
-test('a fetch that cannot hand redirects back may follow them, for requests that hold no secret', async (t) => {
-  const { server, coord, request } = await builtIn(t, redirecting, { service: { fetch: withholdingFetch } })
+test("Electron's net.fetch cannot hand redirects back, and may follow them for requests that hold no secret", async (t) => {
+  const { server, coord, request } = await builtIn(t, redirecting, { service: { fetch: net.fetch } })
   const query = { to: '/end' }
   assert.deepEqual((await request('/', { query })).data, ['/end'])
   assert.deepEqual([server.hits.length, coord.stats().traffic[0].started], [3, 2])

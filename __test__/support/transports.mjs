@@ -1,4 +1,5 @@
-// The two ways in which a call can travel, so that one test covers both.
+// The ways in which a call can travel, so that one test covers them all: the built-in client, and a service's own
+// `fetch`, as Node's and as `netFetch`.
 
 import { once } from 'node:events'
 import { mkdtempSync, rmSync } from 'node:fs'
@@ -6,7 +7,9 @@ import { connect } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { describe } from 'node:test'
+import { netFetch } from 'arkme-coordinator/electron'
 import { openCoordinator, until } from './coordinator.mjs'
+import { net } from './electron/net.mjs'
 import { serve, serveTcp } from './server.mjs'
 
 /** The built-in transport, with `connect` as {@link overBothTransports} gives it. */
@@ -18,7 +21,8 @@ export const builtIn = connectWith(undefined)
  */
 export function overBothTransports(define) {
   describe('over the built-in transport', () => define(builtIn, { isBuiltIn: true }))
-  describe("over a service's own fetch", () => define(connectWith(fetch), { isBuiltIn: false }))
+  describe("over a service's own fetch", () => define(connectWith(fetch), { isBuiltIn: false, isNodeFetch: true }))
+  describe('over netFetch', () => define(connectWith(netFetch(net)), { isBuiltIn: false }))
 }
 
 function connectWith(fetch) {
