@@ -276,7 +276,7 @@ export interface Service extends ServiceLimits {
   /** For each call that has none of its own. */
   classify?: Call['classify']
   /**
-   * Sends through this, such as Electron's `net.fetch`, which then sees to connections, cookies and proxies. It is asked
+   * Sends through this, such as `netFetch` in Electron, which then sees to connections, cookies and proxies. It is asked
    * to hand redirects back (`'manual'`), and is then called for each hop, also for one to another origin.
    */
   fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined

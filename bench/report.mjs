@@ -12,6 +12,7 @@ const PEERS = [
   'dataloader',
   'cacache',
   'bottleneck',
+  'comlink',
   '@tanstack/query-core',
 ]
 const QUOTA_PEERS = ['p-queue', 'ky', '@smithy/util-retry', 'express-rate-limit']

@@ -33,10 +33,20 @@ const TEXT_PREFIX = new OptionNames(['startsWith'])
 const INVALIDATE = new OptionNames(['scope'])
 const CONFIGURE = new OptionNames(['total', 'lanes', 'services'])
 
+/** For `followPower`: gives the switch of the pause for sleep, which is no public method. */
+export let sleepSwitchOf: (coord: unknown) => (isAsleep: boolean) => void
+
 /** The public face, documented in index.d.ts. Methods that return a promise reject, and never throw. */
 export class Coordinator implements api.Coordinator {
   readonly #core: Core
   readonly #accounts: Accounts
+
+  static {
+    sleepSwitchOf = (coord) => {
+      if (!(coord instanceof Coordinator)) throw wrongType('coord', 'a Coordinator', kindOf(coord))
+      return (isAsleep) => coord.#core.engine.setAsleep(isAsleep)
+    }
+  }
 
   constructor(options: api.CoordinatorOptions = {}) {
     const { native, hooksOf } = readOptions(options)

@@ -8,7 +8,7 @@ const EVENTS = { 'content-type': 'Text/Event-Stream; charset=utf-8' }
 const count = (hit, index) => hit.reply(String(index))
 const textOf = async (call) => (await call).text()
 
-overBothTransports((connect, { isBuiltIn }) => {
+overBothTransports((connect, { isNodeFetch }) => {
   test('equal requests share one reply, and each caller gets a Response of its own', async (t) => {
     const { server, coord } = await connect(t)
     const fetch = coord.asFetch(KEYED)
@@ -58,7 +58,7 @@ overBothTransports((connect, { isBuiltIn }) => {
       await advance(1_000)
     }
     const { 'if-none-match': etag, pragma } = server.hits[1].headers
-    assert.deepEqual([etag, pragma, server.hits.length], ['"1"', isBuiltIn ? undefined : 'no-cache', 3])
+    assert.deepEqual([etag, pragma, server.hits.length], ['"1"', isNodeFetch ? 'no-cache' : undefined, 3])
   })
 
   test('a stream of events goes to its first caller, and those who had joined send their own', async (t) => {

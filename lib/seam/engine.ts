@@ -186,6 +186,10 @@ export class Engine {
     this.#driver.sendPrepared(addon.resume)
   }
 
+  setAsleep(isAsleep: boolean): void {
+    this.#driver.send(addon.setAsleep, isAsleep)
+  }
+
   configure(
     total: LimitOptions | undefined,
     lanes: [number, LimitOptions][],

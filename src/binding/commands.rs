@@ -48,6 +48,16 @@ pub fn resume(handle: u32) -> Option<()> {
     })
 }
 
+#[napi(catch_unwind)]
+pub fn set_asleep(handle: u32, is_asleep: bool) -> Option<()> {
+    drive(handle, |Coordinator { engine, exchanges, .. }, now| {
+        if !is_asleep {
+            exchanges.disconnect();
+        }
+        engine.command(now, if is_asleep { Command::Sleep } else { Command::Wake });
+    })
+}
+
 /// All at once, so that nothing starts under half of the new limits.
 #[napi(catch_unwind)]
 pub fn configure(

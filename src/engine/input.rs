@@ -233,6 +233,9 @@ pub enum Command<'a> {
     Resume {
         service: Option<&'a [u8]>,
     },
+    /// A pause of every service, which `Wake` ends without ending any other.
+    Sleep,
+    Wake,
     ConfigureLane(LaneId, LimitsPatch),
     ConfigureService(&'a [u8], ServicePatch),
     ConfigureTotal(LimitsPatch),

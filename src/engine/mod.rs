@@ -172,6 +172,8 @@ impl Engine {
             Command::Resize { value, bytes } => engine.cache.resize(now, value, bytes),
             Command::Pause { service, duration } => engine.pause(now, service, duration),
             Command::Resume { service } => engine.resume(now, service),
+            Command::Sleep => engine.sleep(now),
+            Command::Wake => engine.wake(now),
             Command::ConfigureLane(lane, patch) => {
                 engine.admission.configure_lane(now, lane, patch);
                 engine.lend_again();

@@ -79,6 +79,8 @@ pub struct Budget {
     running: usize,
     queued: usize,
     paused_until: Time,
+    /// The machine's sleep is a pause apart, so that waking ends no other.
+    is_asleep: bool,
     /// Until when a count that was learned for it may hold calls.
     kept_until: Time,
 }
@@ -86,8 +88,21 @@ pub struct Budget {
 impl Budget {
     pub fn new(owner: Owner, limits: Limits, reserve: usize) -> Self {
         let (meter, pacer, breaker, lease) = (Meter::Tokens(Bucket::full(&limits)), None, None, None);
-        let (paused_until, kept_until) = (Time::ZERO, Time::ZERO);
-        Self { owner, limits, reserve, meter, pacer, breaker, lease, running: 0, queued: 0, paused_until, kept_until }
+        let (paused_until, is_asleep, kept_until) = (Time::ZERO, false, Time::ZERO);
+        Self {
+            owner,
+            limits,
+            reserve,
+            meter,
+            pacer,
+            breaker,
+            lease,
+            running: 0,
+            queued: 0,
+            paused_until,
+            is_asleep,
+            kept_until,
+        }
     }
 
     pub fn for_quota(quota: Quota) -> Self {
@@ -135,6 +150,10 @@ impl Budget {
     }
 
     pub fn paused_until(&self) -> Time {
+        if self.is_asleep { Time::NEVER } else { self.paused_until }
+    }
+
+    pub(super) fn paused_until_if_awake(&self) -> Time {
         self.paused_until
     }
 
@@ -191,8 +210,8 @@ impl Budget {
         let unleased = self.lease().and_then(|lease| {
             lease.blocked(now, charge.needs_slot.then_some(self.running), if keeps_reserve { self.reserve } else { 0 })
         });
-        if now < self.paused_until {
-            return Some(Blocker::Pause.until(self.paused_until));
+        if now < self.paused_until() {
+            return Some(Blocker::Pause.until(self.paused_until()));
         }
         if let Some(until) = self.breaker().and_then(|breaker| breaker.wait(now)) {
             return Some(Blocker::Breaker.until(until));
@@ -221,7 +240,7 @@ impl Budget {
         match shortage {
             Shortage::Slot => self.running >= self.limits.concurrency,
             Shortage::Token => matches!(&self.meter, Meter::Tokens(bucket) if bucket.wait(now, 0).is_some()),
-            Shortage::Pause => now < self.paused_until,
+            Shortage::Pause => now < self.paused_until(),
         }
     }
 
@@ -238,6 +257,10 @@ impl Budget {
 
     pub(super) fn set_pause(&mut self, until: Time) {
         self.paused_until = until;
+    }
+
+    pub(super) fn set_asleep(&mut self, is_asleep: bool) {
+        self.is_asleep = is_asleep;
     }
 
     /// Gives the moment from which a quota counts it for now.

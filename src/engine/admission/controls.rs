@@ -31,7 +31,8 @@ impl Admission {
         until: Time,
     ) -> Option<Vec<FlightId>> {
         let budget = route.unwrap_or(self.services[service].budget);
-        (until > now.max(self.budgets[budget].paused_until())).then(|| self.change(budget).set_pause(until))?;
+        (until > now.max(self.budgets[budget].paused_until_if_awake()))
+            .then(|| self.change(budget).set_pause(until))?;
         Some(self.resting_at(service).collect())
     }
 
@@ -45,10 +46,20 @@ impl Admission {
         self.services.change_hold(service, |old| old.max(until)).split_off(1)
     }
 
+    /// Gives every service.
+    pub fn set_asleep(&mut self, is_asleep: bool) -> Vec<ServiceId> {
+        let services = self.services.set_asleep(is_asleep);
+        services.iter().for_each(|id| self.change(self.services[*id].budget).set_asleep(is_asleep));
+        services
+    }
+
     /// With no service, all of them. Their routes too, and it closes their breakers.
     pub fn resume(&mut self, service: Option<ServiceId>) {
         let (services, routes) = match service {
-            None => (self.services.change_pause_of_new(|_| Time::ZERO), self.routes.of(None)),
+            None => {
+                self.services.set_asleep(false);
+                (self.services.change_pause_of_new(|_| Time::ZERO), self.routes.of(None))
+            }
             Some(id) => {
                 let family = self.services.change_hold(id, |_| Time::ZERO);
                 let routes = family.iter().flat_map(|id| self.routes.of(Some(*id))).collect();
@@ -59,6 +70,7 @@ impl Admission {
         budgets.extend(routes.into_iter().map(|(route, _)| route));
         for budget in budgets {
             self.change(budget).set_pause(Time::ZERO);
+            self.change(budget).set_asleep(false);
             self.change(budget).breaker_mut().into_iter().for_each(|breaker| breaker.close());
         }
     }

@@ -40,6 +40,7 @@ pub struct Services {
     default: Rc<ServiceConfig>,
     /// The pause that a service met for the first time starts under.
     all_paused_until: Time,
+    is_asleep: bool,
     /// With `share`.
     leases: Option<Box<Leases>>,
 }
@@ -57,7 +58,8 @@ impl Services {
         let table = Table::default();
         let (none, names, declared) = (table.next_id(), Names::default(), config.services.len());
         let (default, leases) = (config.new_service().into(), config.has_share.then(Box::default));
-        let mut services = Self { table, names, none, declared, default, all_paused_until: Time::ZERO, leases };
+        let mut services =
+            Self { table, names, none, declared, default, all_paused_until: Time::ZERO, is_asleep: false, leases };
         services.insert(None, ServiceConfig::none().into(), budgets);
         for (name, config) in &config.services {
             let id = services.add(Time::ZERO, name.as_bytes(), config.clone().into(), budgets);
@@ -151,6 +153,7 @@ impl Services {
         let budget = Budget::new(Owner::Service(self.table.next_id()), config.limits, config.reserve).with_lease(lease);
         let budget = budgets.insert(budget.learning(config.learns).with_breaker(config.breaker.map(Breaker::new)));
         budgets[budget].set_pause(self.all_paused_until);
+        budgets[budget].set_asleep(self.is_asleep);
         let quotas =
             config.quotas.iter().map(|(name, limit)| budgets.insert(Budget::for_quota(Quota::new(name, *limit))));
         let quotas = quotas.collect();
@@ -193,6 +196,12 @@ impl Services {
         let met = Vec::from_iter(self.table.iter().map(|(id, _)| id).filter(|id| *id != self.none));
         met.iter().for_each(|id| _ = self.change_hold(*id, &change));
         met
+    }
+
+    /// For services not met yet. Gives those that have been.
+    pub(super) fn set_asleep(&mut self, is_asleep: bool) -> Vec<ServiceId> {
+        self.is_asleep = is_asleep;
+        self.change_pause_of_new(|old| old)
     }
 
     /// Changes the host's own pause of the service, and gives its family.

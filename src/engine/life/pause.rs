@@ -101,6 +101,25 @@ impl Engine {
         self.admission.resume(service);
     }
 
+    pub(in crate::engine) fn sleep(&mut self, now: Time) {
+        self.announce_all(Event::Pause { duration: f64::INFINITY });
+        for service in self.admission.set_asleep(true) {
+            self.send_back(now, self.admission.resting_at(service).collect());
+            self.held_up.push(HeldUp::Service(service, None));
+        }
+    }
+
+    /// Other pauses go on, and are announced again.
+    pub(in crate::engine) fn wake(&mut self, now: Time) {
+        self.announce_all(Event::Resume);
+        for service in self.admission.set_asleep(false) {
+            let until = self.admission.budget(self.admission.services()[service].budget).paused_until();
+            if now < until {
+                self.announce(None, service, Event::Pause { duration: (until - now).as_millis() });
+            }
+        }
+    }
+
     /// A route's pause is not announced, since the event would stand for its whole service.
     pub(super) fn pause_one(&mut self, now: Time, service: ServiceId, route: Option<BudgetId>, duration: Span) {
         if self.extend_pause(now, service, route, now + duration) && route.is_none() {
@@ -108,20 +127,24 @@ impl Engine {
         }
     }
 
-    /// Flights between attempts give their slots back, so that what is paused holds up nothing else.
     fn extend_pause(&mut self, now: Time, service: ServiceId, route: Option<BudgetId>, until: Time) -> bool {
         let was_paused = self.admission.is_paused(now, service, route);
         let Some(resting) = self.admission.pause(now, service, route, until) else { return false };
+        self.send_back(now, resting);
+        if !was_paused {
+            self.held_up.push(HeldUp::Service(service, route));
+        }
+        true
+    }
+
+    /// Flights between attempts give their slots back, so that what is paused holds up nothing else.
+    fn send_back(&mut self, now: Time, resting: Vec<FlightId>) {
         for flight in resting {
             if self.is_paused(now, flight) {
                 self.release_slots(flight);
                 self.come_back(now, flight);
             }
         }
-        if !was_paused {
-            self.held_up.push(HeldUp::Service(service, route));
-        }
-        true
     }
 
     /// A flight with a route and no lane answers to that route alone.
