@@ -21,8 +21,8 @@ impl Admission {
         route.into_iter().chain([self.services[service].budget]).any(|id| now < self.budgets[id].paused_until())
     }
 
-    /// A shorter pause never cuts a longer one, and gives `None`. Otherwise this gives the flights at the service that
-    /// keep slots between attempts.
+    /// A shorter pause never cuts a longer one, and gives `None`. Otherwise this gives the flights at the route or
+    /// service that keep slots between attempts.
     pub fn pause(
         &mut self,
         now: Time,
@@ -33,7 +33,7 @@ impl Admission {
         let budget = route.unwrap_or(self.services[service].budget);
         (until > now.max(self.budgets[budget].paused_until_if_awake()))
             .then(|| self.change(budget).set_pause(until))?;
-        Some(self.resting_at(service).collect())
+        Some(route.map_or_else(|| self.resting_at(service).collect(), |route| self.routes.resting_at(route)))
     }
 
     /// Pauses the services not met yet, and gives those that have been.

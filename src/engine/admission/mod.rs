@@ -80,7 +80,8 @@ pub struct Admission {
     lines: Lines,
     permits: Permits,
     /// The slots that flights keep between attempts. They are kept here, since a pause takes them away.
-    resting: HashMap<ServiceId, BTreeMap<FlightId, Permit>>,
+    /// Each has its flight's route.
+    resting: HashMap<ServiceId, BTreeMap<FlightId, (Permit, Option<BudgetId>)>>,
     /// The lines in which queued flights also wait for loans.
     borrowers: HashMap<FlightId, Vec<LineId>>,
     spending: HashMap<FlightId, Spending>,
@@ -185,6 +186,11 @@ impl Admission {
         self.permits.holders()
     }
 
+    /// The holders that have been asked to lend their slots.
+    pub fn lenders(&self) -> impl Iterator<Item = FlightId> {
+        self.permits.lenders()
+    }
+
     /// With no service, at all of them.
     pub fn queued_at(&self, service: Option<ServiceId>) -> Vec<FlightId> {
         let mut flights = self.lines.flights_at(service.map(|service| self.services[service].budget));
@@ -277,8 +283,9 @@ impl Admission {
     }
 
     /// Keeps the slots for the flight's next attempt.
-    pub fn rest(&mut self, flight: FlightId, service: ServiceId, permit: Permit) {
-        self.resting.entry(service).or_default().insert(flight, permit);
+    pub fn rest(&mut self, flight: FlightId, service: ServiceId, route: Option<BudgetId>, permit: Permit) {
+        self.resting.entry(service).or_default().insert(flight, (permit, route));
+        route.inspect(|route| self.routes.note_rest(*route, flight, true));
     }
 
     pub fn is_resting(&self, flight: FlightId, service: ServiceId) -> bool {
@@ -288,11 +295,12 @@ impl Admission {
     #[inline]
     pub fn stop_resting(&mut self, flight: FlightId, service: ServiceId) -> Option<Permit> {
         let flights = (!self.resting.is_empty()).then(|| self.resting.get_mut(&service))??;
-        let permit = flights.remove(&flight);
+        let (permit, route) = flights.remove(&flight)?;
+        route.inspect(|route| self.routes.note_rest(*route, flight, false));
         if flights.is_empty() {
             self.resting.remove(&service);
         }
-        permit
+        Some(permit)
     }
 
     /// Offers the permit's slots to the flights that its holder waits for.

@@ -3,6 +3,7 @@
 //! A loan is a budget with one slot. Borrowers queue for it as for any other, so they take turns in the usual order.
 //! The slot behind it goes back when both the lender and the borrower have let go.
 
+use std::collections::BTreeSet;
 use std::iter::successors;
 
 use foldhash::HashMap;
@@ -72,6 +73,8 @@ impl Lender {
 pub struct Permits {
     held: Table<PermitId, (FlightId, SmallVec<[Slot; 2]>)>,
     loans: HashMap<BudgetId, Loan>,
+    /// Those that have been asked for a loan, whether or not they had a slot to offer.
+    asked: BTreeSet<PermitId>,
 }
 
 impl Permits {
@@ -88,6 +91,9 @@ impl Permits {
 
     #[inline]
     pub fn release(&mut self, permit: Permit, budgets: &mut Budgets, lines: &mut Lines) {
+        if !self.asked.is_empty() {
+            self.asked.remove(&permit.0);
+        }
         for Slot { budget, lent_as } in self.held.remove(permit.0).1 {
             match lent_as {
                 Some(loan) if budgets[loan].running() > 0 => {
@@ -122,6 +128,10 @@ impl Permits {
         self.held.iter().map(|(_, (holder, _))| *holder)
     }
 
+    pub fn lenders(&self) -> impl Iterator<Item = FlightId> {
+        self.asked.iter().map(|id| self.held[*id].0)
+    }
+
     /// Gives a slot of a new budget to each permit that has a lane's, its own or borrowed.
     pub fn extend_to(&mut self, budget: BudgetId, budgets: &mut Budgets) {
         for id in self.held.ids() {
@@ -135,6 +145,7 @@ impl Permits {
 
     /// Offers the permit's slots for as long as it is held, except those that cannot run short.
     pub fn lend(&mut self, permit: &Permit, budgets: &mut Budgets) -> Lender {
+        self.asked.insert(permit.0);
         let offer = |slot: &mut Slot| {
             let of = Some(slot.source(&self.loans)).filter(|of| budgets[*of].limits().concurrency < usize::MAX)?;
             let loan = *slot.lent_as.get_or_insert_with(|| {

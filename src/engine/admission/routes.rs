@@ -6,7 +6,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::budget::{Budget, Budgets};
-use crate::engine::table::{BudgetId, Id, Names, ScopeId, ServiceId};
+use crate::engine::table::{BudgetId, FlightId, Id, Names, ScopeId, ServiceId};
 use crate::engine::time::Time;
 
 struct Route {
@@ -14,6 +14,8 @@ struct Route {
     name: Rc<[u8]>,
     /// Flights that name it, whatever they are doing.
     flights: usize,
+    /// Those that keep slots between attempts.
+    resting: BTreeSet<FlightId>,
 }
 
 /// A route is known by its budget.
@@ -47,7 +49,7 @@ impl Routes {
         let id = budgets.insert(budget);
         let name = Rc::<[u8]>::from(name);
         self.in_order.insert((service, name.clone(), id));
-        self.routes.insert(id, Route { service, name, flights: 0 });
+        self.routes.insert(id, Route { service, name, flights: 0, resting: BTreeSet::new() });
         let is_needed = |id| self.routes[&id].flights > 0 || !budgets[id].is_as_new(now, Time::ZERO);
         let forgotten = self.names.add(&self.sought, id, is_needed);
         let services = forgotten.into_iter().filter_map(|id| {
@@ -61,6 +63,15 @@ impl Routes {
 
     pub fn count_flights(&mut self, id: BudgetId, change: isize) {
         self.routes.entry(id).and_modify(|route| route.flights = route.flights.strict_add_signed(change));
+    }
+
+    pub fn note_rest(&mut self, id: BudgetId, flight: FlightId, is_resting: bool) {
+        let Some(Route { resting, .. }) = self.routes.get_mut(&id) else { return };
+        _ = if is_resting { resting.insert(flight) } else { resting.remove(&flight) };
+    }
+
+    pub fn resting_at(&self, id: BudgetId) -> Vec<FlightId> {
+        self.routes.get(&id).into_iter().flat_map(|route| &route.resting).copied().collect()
     }
 
     /// With their names. With no service, those of all.
@@ -78,7 +89,7 @@ impl Routes {
 
     #[cfg(test)]
     pub fn is_idle(&self) -> bool {
-        self.routes.values().all(|route| route.flights == 0)
+        self.routes.values().all(|route| route.flights == 0 && route.resting.is_empty())
     }
 }
 

@@ -133,12 +133,12 @@ impl Engine {
     /// The flight keeps its slots until its next attempt, unless it is paused.
     pub(super) fn back_off(&mut self, now: Time, id: FlightId) {
         let flight = &self.flights[id];
-        let (service, until) = (flight.service, flight.backoff_until());
+        let (service, route, until) = (flight.service, flight.route, flight.backoff_until());
         if self.is_paused(now, id) {
             self.release_slots(id);
             return self.come_back(now, id);
         }
-        self.flights.take_permit(id).into_iter().for_each(|permit| self.admission.rest(id, service, permit));
+        self.flights.take_permit(id).into_iter().for_each(|permit| self.admission.rest(id, service, route, permit));
         self.flights.enter_state(id, State::BackingOff, until);
         if until <= now {
             self.come_back(now, id);

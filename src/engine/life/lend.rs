@@ -23,7 +23,7 @@ impl Engine {
 
     /// After a change of limits, an operation may hold a slot that is new, or that could not run short before.
     pub(in crate::engine) fn lend_again(&mut self) {
-        for id in Vec::from_iter(self.admission.holders()) {
+        for id in Vec::from_iter(self.admission.lenders()) {
             let awaited = Vec::from_iter(self.flights[id].inner_calls().map(|call| self.flights.calls()[call].flight));
             if !awaited.is_empty() {
                 let lenders = self.lenders_inside(id);
