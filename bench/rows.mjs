@@ -16,6 +16,7 @@ import { portRows } from './rows/port.mjs'
 import { runRows } from './rows/run.mjs'
 import { scaleRows } from './rows/scale.mjs'
 import { transferRows } from './rows/transfers.mjs'
+import { watchRows } from './rows/watch.mjs'
 
 export const rows = [
   ...firstScreenRows,
@@ -25,5 +26,6 @@ export const rows = [
   ...transferRows,
   ...diskRows,
   ...portRows,
+  ...watchRows,
   ...featureRows,
 ]

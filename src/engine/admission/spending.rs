@@ -7,7 +7,7 @@ use super::budget::Charge;
 use super::count::Allowance;
 use super::learning::Lesson;
 use super::needs::{Demand, Needs};
-use crate::engine::table::{FlightId, ScopeId};
+use crate::engine::table::{FlightId, ScopeId, ServiceId};
 use crate::engine::time::{Span, Time};
 
 /// Each charge with the moment from which a quota counts it.
@@ -27,6 +27,17 @@ impl Admission {
         if !self.lines.is_empty() {
             self.lines.pass_over_others(now, needs, &self.budgets);
         }
+    }
+
+    /// Whether a success with no counts can change no count, quota or breaker, as in a host that has none.
+    #[inline]
+    pub fn has_nothing_to_settle(&self, service: ServiceId) -> bool {
+        self.learning.is_empty() && self.spending.is_empty() && self.services[service].config.breaker.is_none()
+    }
+
+    #[inline]
+    pub fn note_plain_reply(&mut self, service: ServiceId) {
+        self.services.note_plain_reply(service);
     }
 
     /// Takes in the counts of a reply, which may be none. Says whether a count now holds calls that it did not, so that

@@ -2,6 +2,7 @@
 
 use super::HeldUp;
 use crate::engine::admission::Health;
+use crate::engine::flights::Flight;
 use crate::engine::{Allowance, Cause, Engine, Failure, FlightId, Head, Span, Time};
 
 /// Bounds the work of one reply. Attempts past it go uncounted until their own replies.
@@ -26,6 +27,13 @@ impl Engine {
 
     #[inline]
     pub(super) fn see_success(&mut self, now: Time, id: FlightId) {
+        let &Flight { service, work, .. } = &self.flights[id];
+        if self.admission.has_nothing_to_settle(service) {
+            if self.flights.note_answer(id) && work.is_exchange() {
+                self.admission.note_plain_reply(service);
+            }
+            return;
+        }
         self.see_reply(now, id, Some(&[]));
         self.see_health(now, id, Health::Up);
     }

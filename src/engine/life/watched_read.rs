@@ -59,18 +59,16 @@ impl Engine {
             None => Keyed { sharing: &sharing, identity: sought, record },
         };
         let outcome = self.share_or_lead(now, plan, submission, Some(&keyed));
-        match outcome {
-            Ok(outcome @ (Outcome::Leading { call, .. } | Outcome::Joined { call, .. })) => {
-                self.note_leader(outcome, run, role);
-                self.flights.wait_in(call, run, identity);
-            }
-            Ok(Outcome::Answered { source, .. }) if let Some(edition) = self.cache.edition_of(now, &identity) => {
-                self.take_found(now, run, &identity, Edition { is_stale: source == Source::Stale, ..edition });
-            }
-            _ => {
-                let reading = keyed.record.and_then(|record| self.cache.failed_reading(now, record));
-                self.take_error(now, run, &identity, reading, true);
-            }
+        if let Ok(outcome @ (Outcome::Leading { call, .. } | Outcome::Joined { call, .. })) = outcome {
+            self.note_leader(outcome, run, role);
+            self.flights.wait_in(call, run, identity);
+        } else if let Ok(Outcome::Answered { source, .. }) = outcome
+            && let Some(edition) = self.cache.edition_of(now, &identity)
+        {
+            self.take_found(now, run, &identity, Edition { is_stale: source == Source::Stale, ..edition });
+        } else {
+            let reading = keyed.record.and_then(|record| self.cache.failed_reading(now, record));
+            self.take_error(now, run, &identity, reading, true);
         }
         outcome
     }
