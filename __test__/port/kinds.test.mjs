@@ -153,3 +153,9 @@ test('a port that refuses a message is closed, so that neither end waits for eve
   host.postMessage = () => assert.fail('broken')
   await assert.rejects(roundTrip(), { code: 'ERR_CLOSED' })
 })
+
+test('a call to a worker that had already exited rejects', async () => {
+  const worker = new Worker('', { eval: true })
+  await new Promise((resolve) => worker.once('exit', resolve))
+  await assert.rejects(connect(worker).call('any', []), { code: 'ERR_CLOSED', sent: false })
+})

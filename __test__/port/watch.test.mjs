@@ -96,3 +96,14 @@ test('a watch that cannot begin tells onError, and with none the console', async
     ["TypeError: no handler is named 'nope'"],
   )
 })
+
+test('each run of a watch gets its own arguments', async (t) => {
+  const page = async ({ run }, ids, bytes) => (await run({ key: 'k', operation() {} }), [ids.splice(0, 2), bytes[0]++])
+  const { coord, client } = await openWindow(t, { page })
+  const { values, options } = heard()
+  client.watch('page', [[1, 2, 3], Uint8Array.of(7)], options)
+  await until(() => values.length === 1)
+  coord.invalidate('k')
+  await until(() => values.length === 2)
+  assert.deepEqual(values[1], [[1, 2], 7])
+})

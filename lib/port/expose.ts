@@ -8,7 +8,7 @@ import { cloneError, isEnding, portClosedError } from './errors.js'
 import { linkTo } from './link.js'
 import { pack } from './pack.js'
 import { Kind, MAX_OPEN } from './protocol.js'
-import { type TakePart, unpack } from './unpack.js'
+import { repeatable, type TakePart, unpack } from './unpack.js'
 
 /** Calls that the window can only cancel together. They share a signal, which costs more than the rest of a call. */
 interface Group extends AbortController {
@@ -63,7 +63,7 @@ export function expose(coord: Coordinator, port: Port, handlers: Handlers, optio
         throw new CoordinatorError('ERR_QUEUE_FULL', 'the window has 10,000 calls and watches open', { sent: false })
       }
       const terms = {
-        operation: operationOf(name, args, takePart),
+        operation: operationOf(name, args, takePart, kind === Kind.Watch),
         scope,
         // The coordinator checks it.
         priority: (priority ?? undefined) as Priority,
@@ -77,13 +77,20 @@ export function expose(coord: Coordinator, port: Port, handlers: Handlers, optio
     }
   }
 
-  function operationOf(name: string, packedArgs: unknown, takePart: TakePart): (context: Context) => unknown {
+  function operationOf(
+    name: string,
+    packedArgs: unknown,
+    takePart: TakePart,
+    isWatch: boolean,
+  ): (context: Context) => unknown {
     const handler = handlerNamed.get(name)
     ensure(handler, `no handler is named '${name.slice(0, 60)}'`)
     try {
-      const args = unpack(packedArgs, takePart, true)
+      // A handler may change its arguments, so each run of a watch gets its own.
+      const unpackAgain = isWatch ? repeatable(packedArgs, takePart) : undefined
+      const args = unpackAgain ? unpackAgain() : unpack(packedArgs, takePart, true)
       ensure(Array.isArray(args), 'they are not an array')
-      return (context) => handler.call(handlers, context, ...args)
+      return (context) => handler.call(handlers, context, ...((unpackAgain?.() as unknown[]) ?? args))
     } catch (cause) {
       throw cloneError('arguments', name, cause)
     }

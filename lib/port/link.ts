@@ -97,6 +97,8 @@ export function linkTo(
     start() {
       setListeners('on', 'addEventListener')
       port.start?.()
+      // A Node worker that has already exited says so in no other way.
+      if (port.threadId < 0) end()
     },
     send([entry, size, parts]) {
       if (!isOpen) return false

@@ -83,6 +83,20 @@ export function unpack(packed: unknown, takePart: TakePart, isTree?: boolean): u
   return unpackValue(packed)
 }
 
+/** For a tree. The function unpacks a new value each time, and its first call takes the parts. */
+export function repeatable(packed: unknown, takePart: TakePart): () => unknown {
+  const text = JSON.stringify(packed)
+  const parts: Part[] = []
+  return () => {
+    let next = 0
+    const copyPart = () => {
+      const part = (parts[next++] ??= takePart())
+      return typeof part === 'string' ? part : new Uint8Array(part)
+    }
+    return unpack(JSON.parse(text), copyPart, true)
+  }
+}
+
 function bufferOf(part: Part): ArrayBufferLike {
   if (typeof part !== 'string') return (part.length === part.buffer.byteLength ? part : new Uint8Array(part)).buffer
   const text = atob(part)
