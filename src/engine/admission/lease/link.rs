@@ -9,7 +9,7 @@ pub const PATIENCE: Span = Span::millis(920);
 const LAST_CHANCE: Span = Span::millis(50);
 /// A process that was too busy to look at the clock may not even have written its request yet.
 const LAST_CHANCE_AFTER_STALL: Span = Span::millis(250);
-/// A request that has had no answer for this long, beyond two round trips, goes once more. So one lost reply is no outage.
+/// A request with no answer after this and two round trips goes once more, so that one lost reply is no outage.
 const LOST_AFTER: Span = Span::millis(250);
 /// In an outage, requests get further apart, since the client may be keeping them all.
 const FIRST_PROBE: Span = Span::millis(250);
@@ -55,10 +55,13 @@ impl Link {
     }
 
     /// When to send a request that should follow the last by `interval`.
-    pub fn due(&self, interval: Span) -> Time {
+    pub fn due(&self, now: Time, interval: Span) -> Time {
         let Some(sent_at) = self.sent_at else { return Time::ZERO };
         match (self.gives_up_at, self.outage_since) {
-            (Some(_), _) if self.pending.is_some() => self.resends_at.unwrap_or(Time::NEVER),
+            // After a stall here, the answer is more likely unread than lost.
+            (Some(_), _) if self.pending.is_some() => {
+                self.resends_at.filter(|at| now <= *at + LAST_CHANCE).unwrap_or(Time::NEVER)
+            }
             (Some(_), _) => sent_at + if self.needs_script { Span::ZERO } else { GAP },
             (None, Some(since)) => sent_at + (FIRST_PROBE + Span((sent_at - since).0 / 10)).min(LAST_PROBE),
             (None, None) => sent_at + interval.max(GAP),
@@ -91,7 +94,7 @@ impl Link {
     pub fn note_reply(&mut self, now: Time, there: u64) {
         // One long one may come from a stall here, so it counts only by and by.
         let taken = now - self.sent_at();
-        self.round_trip = Some(self.round_trip.map_or(taken, |old| Span((3 * old.0 + taken.min(PATIENCE).0) / 4)));
+        self.round_trip = Some(self.round_trip.map_or(taken, |old| taken.min(old + old + GAP)));
         self.clocks = Some((self.sent_at(), there));
     }
 

@@ -165,7 +165,7 @@ impl Portion {
         // A command that is sent in an outage may land when nobody listens, so it asks for nothing.
         let is_asking = is_active && self.ration.is_none();
         let refusal = self.refused.get().filter(|_| is_asking);
-        let (cost, recent) = (refusal.map_or(0, |refusal| refusal.cost), self.usage.recent());
+        let (cost, recent, limit) = (refusal.map_or(0, |it| it.cost), self.usage.recent(), self.limit.limit);
         self.last_cost = refusal.map_or(self.last_cost, |refusal| refusal.cost);
         let block = ((self.usage.read(now) * BLOCK_LASTS) as u64).max(self.last_cost);
         let block = match refusal {
@@ -175,7 +175,9 @@ impl Portion {
         };
         // Two could wait for ever if each kept a rest that is too small for its call, or a quota that the other needs.
         let gives_way = (refusal.is_some() && !is_alone) || (occasion.refusal.is_some() && self.is_claimed);
-        let most_spare = if gives_way { 0 } else { block };
+        // Redis waives the reserve only while nobody holds any of the quota.
+        let needs_waiver = refusal.is_some_and(|it| !it.may_use_reserve && cost > limit - reserve_of(limit));
+        let most_spare = if gives_way || needs_waiver { 0 } else { block };
         let spent = self.kept.counted(now);
         let spare = self.share.saturating_sub(spent).min(most_spare);
         self.share = spent + spare;
@@ -189,7 +191,7 @@ impl Portion {
         QuotaRequest {
             held: self.share,
             need,
-            want: block.min(self.limit.limit).saturating_sub(spare).max(need),
+            want: block.min(limit).saturating_sub(spare).max(need),
             yields: occasion.refusal.is_some_and(|refusal| !refusal.may_use_reserve),
             waited: millis(occasion.waited),
             spent: spent.collect(),

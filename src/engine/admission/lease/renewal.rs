@@ -126,7 +126,7 @@ impl Lease {
             _ if is_unsettled => RENEWAL,
             _ => HEARTBEAT,
         };
-        self.link.due(interval)
+        self.link.due(now, interval)
     }
 
     /// Whether a coordinator that has closed should say so: at once, and again when its last operation has ended.

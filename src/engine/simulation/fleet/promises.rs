@@ -262,3 +262,16 @@ fn a_thousand_processes_keep_to_the_limit_and_each_gets_its_turn() {
     });
     assert!(loads[3] <= 4_000 && loads[3] < 3 * loads[2], "{loads:?}");
 }
+
+#[test]
+fn processes_that_cannot_share_do_pass_each_kind_of_limit() {
+    let none = Shared::default();
+    for (shared, kind) in
+        [(Shared::rate(50.0, 5.0), "rate"), (none.slots(2), "concurrency"), (none.quota(9, 99), "quota")]
+    {
+        let mut world = fleet(2, shared, SLOW);
+        world.network.redis = Redis::Refusing;
+        world.advance(500);
+        assert_eq!(world.upstream.breach(shared, 0..500).map(|(limit, _)| limit), Some(kind));
+    }
+}

@@ -94,7 +94,7 @@ fn drain(world: &mut World) {
     while is_busy(world) {
         if world.now > Time::ZERO + Span::millis(600_000) {
             world.transcript = Some(Vec::new());
-            world.advance(1_000);
+            world.advance(300);
             panic!("a call hangs, while this is said: {}", serde_json::json!(world.transcript));
         }
         world.advance(1_000);
@@ -114,7 +114,7 @@ pub fn simulate(seed: u64) {
     let mut world = World::new(seed);
     let shared = storm(&mut world, false);
     drain(&mut world);
-    assert!(world.processes.iter().all(|process| process.notices().is_empty()), "a false alarm");
+    world.processes.iter().for_each(|it| assert!(it.notices().is_empty(), "a false alarm: {:?}", it.events));
     let breach = world.upstream.breach(shared, 0..u64::MAX);
     assert!(breach.is_none(), "{breach:?} under {shared:?}");
 
