@@ -20,10 +20,10 @@ const now = () => Number(process.hrtime.bigint()) / 1e6
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0)
 const percent = (part) => `${Math.round(part * 100)}%`
 
-async function run(port, millis, { busy = PROCESSES, ...settings }) {
+async function run(port, millis, { busy = PROCESSES, callers = AT_ONCE, ...settings }) {
   const name = randomUUID()
   const workers = times(PROCESSES, (index) => {
-    const own = { side: 'ours', port, name, callers: index < busy ? AT_ONCE : 0, ...settings }
+    const own = { side: 'ours', port, name, callers: index < busy ? callers : 0, ...settings }
     const child = fork(new URL('worker.mjs', import.meta.url), [JSON.stringify(own)])
     const stopped = once(child, 'close').then(() => Promise.reject(new Error(`${own.side} stopped`)))
     return { child, answer: async () => (await Promise.race([once(child, 'message'), stopped]))[0] }
@@ -45,11 +45,11 @@ function mostInASecond(moments) {
   }, 0)
 }
 
-async function unreachedRows(port, commands) {
+async function unreachedRows(port, commands, callers) {
   const samples = { ours: [], 'rate-limiter-flexible': [], bottleneck: [] }
   for (let round = 0; round < ROUNDS; round++) {
     for (const side of Object.keys(samples)) {
-      const { began, reports } = await run(port, 2_000, { side, limits: UNREACHED })
+      const { began, reports } = await run(port, 2_000, { side, callers, limits: UNREACHED })
       const seconds = (Math.max(...reports.map(({ ended }) => ended)) - began) / 1_000
       samples[side].push(sum(reports.map(({ count }) => count)) / seconds)
       commands.push(...reports.map((report) => report.commands))
@@ -60,7 +60,7 @@ async function unreachedRows(port, commands) {
     { measure: 'starts a second', value: ours, goal: '10× rate-limiter-flexible', isMet: ours >= 10 * flexible },
     { measure: 'with rate-limiter-flexible', value: flexible },
     { measure: "with bottleneck's clustering", value: bottleneck },
-  ].map((row) => ({ work: 'a limit that is never reached', ...row }))
+  ].map((row) => ({ work: `a limit that is never reached, ${callers} at a time in each process`, ...row }))
 }
 
 async function limitRows(port, commands, [work, limits, allowed]) {
@@ -87,7 +87,8 @@ async function limitRows(port, commands, [work, limits, allowed]) {
 export async function measureFleet() {
   const server = await startRedis()
   const [[port], [info], commands] = [server.ports, await server.askAll('INFO', 'server'), []]
-  const rows = await unreachedRows(port, commands)
+  const rows = []
+  for (const callers of [1, AT_ONCE]) rows.push(...(await unreachedRows(port, commands, callers)))
   for (const limits of LIMITS) rows.push(...(await limitRows(port, commands, limits)))
   await server.stop()
   const most = Math.max(...commands.map(mostInASecond))
