@@ -33,7 +33,7 @@ impl<'a> Identity<'a> {
         Self { key, scope, lane: None, is_in_refresh: false, service: None, form: 0, variant: &[] }
     }
 
-    pub fn to_bytes(&self) -> IdentityBytes {
+    pub fn to_bytes(self) -> IdentityBytes {
         let mut bytes = Vec::new();
         self.write(&mut bytes);
         bytes.into()
