@@ -3,18 +3,15 @@
 
 import assert from 'node:assert/strict'
 import { execFile } from 'node:child_process'
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import { ca, serve } from '../support/server.mjs'
+import { docs, read, root } from './pages.mjs'
 
-const root = fileURLToPath(new URL('../..', import.meta.url))
-const read = (path) => readFileSync(join(root, path), 'utf8').replaceAll('\r\n', '\n')
-const docs = readdirSync(join(root, 'docs')).filter((name) => name.endsWith('.md'))
-const pages = ['README.md', ...docs.map((name) => `docs/${name}`)]
+const pages = ['README.md', ...docs]
 
 const PRELUDE = new URL('prelude.mjs', import.meta.url).href
 const ELECTRON = new URL('../support/electron/index.mjs', import.meta.url).href
