@@ -73,6 +73,11 @@ pub struct EntryKeys {
 }
 
 impl EntryKeys {
+    #[cfg(test)]
+    pub fn of_one(own: Rc<ScopeKey>) -> Self {
+        Self { own, joint: None }
+    }
+
     /// `None` if a scope was erased since.
     pub fn gather(sources: &[Source], scopes: &mut Scopes, keys: &Keys) -> Result<Option<Self>> {
         let mut found: Vec<Rc<ScopeKey>> = Vec::new();

@@ -9,6 +9,8 @@ mod command;
 mod commit;
 mod connection;
 mod crypto;
+#[cfg(test)]
+pub mod damage;
 mod entry;
 mod eraser;
 mod fields;

@@ -76,10 +76,10 @@ fn big_integer(token: &[u8]) -> Option<i128> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::disk::damage::{Damage, seeded};
 
     #[test]
     fn only_integers_beyond_a_double_and_within_64_bits_are_marked() {
@@ -113,7 +113,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(seeded(20_000))]
 
         #[test]
         fn marking_changes_nothing_else_and_mends_nothing(pieces in prop::collection::vec(prop::sample::select(vec![
@@ -123,6 +123,33 @@ mod tests {
             let marked = mark(text.as_bytes()).unwrap_or_else(|| text.clone().into_bytes());
             let expected = serde_json::from_str(&text).ok().map(marked_tree);
             prop_assert_eq!(serde_json::from_slice::<Value>(&marked).ok(), expected);
+        }
+    }
+
+    fn document() -> impl Strategy<Value = Value> {
+        let edges = vec![LARGEST_EXACT, -LARGEST_EXACT, i64::MIN.into(), u64::MAX.into()];
+        let leaf = prop_oneof![
+            any::<u64>().prop_map(Value::from),
+            any::<i64>().prop_map(Value::from),
+            any::<f64>().prop_map(Value::from),
+            (prop::sample::select(edges), -2..3i128).prop_map(|(edge, by)| (edge + by).to_string().parse().unwrap()),
+            prop::sample::select(vec!["", "\\", "é\n", "\"9007199254740993"]).prop_map(Value::from),
+        ];
+        leaf.prop_recursive(3, 8, 3, |inner| {
+            let fields = |items: Vec<Value>| items.into_iter().map(|item| (item.to_string(), item)).collect();
+            let items = prop::collection::vec(inner, 0..3);
+            prop_oneof![items.clone().prop_map(Value::Array), items.prop_map(fields)]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(seeded(2_000))]
+
+        #[test]
+        fn a_damaged_document_reads_as_a_parser_with_64_bit_integers_reads_it(value in document(), damage in Damage::any()) {
+            let json = damage.to_bytes(value.to_string().as_bytes());
+            let expected = serde_json::from_slice(&json).ok().map(marked_tree);
+            prop_assert_eq!(serde_json::from_slice::<Value>(&mark(&json).unwrap_or(json)).ok(), expected);
         }
     }
 }

@@ -3,6 +3,8 @@
 
 mod closing;
 mod destination;
+#[cfg(test)]
+mod fuzz;
 mod identity;
 mod kept;
 mod ledger;

@@ -111,9 +111,9 @@ fn parse_content_range(text: &str) -> Option<(u64, u64, u64)> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::disk::damage::{Damage, seeded};
 
     #[test]
     fn a_content_range_must_be_whole_and_in_order() {
@@ -127,13 +127,35 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 4_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(seeded(4_000))]
 
         #[test]
         fn whatever_is_read_is_a_range_inside_its_file(text in "(bytes|\\PC{0,2})[ =][0-9]{0,21}[-*][0-9]{0,21}/[0-9*]{0,21}") {
             if let Some((first, last, length)) = parse_content_range(&text) {
                 prop_assert!(first <= last && last < length);
                 prop_assert_eq!(parse_content_range(&format!("bytes {first}-{last}/{length}")), Some((first, last, length)));
+            }
+        }
+
+        #[test]
+        fn a_damaged_range_is_taken_for_the_rest_only_if_it_names_the_rest(
+            offset in 1..100u64,
+            rest in 1..100u64,
+            damage in Damage::any(),
+        ) {
+            let (length, tag) = (offset + rest, HeaderValue::from_static("\"1\""));
+            let whole = format!("bytes {offset}-{}/{length}", length - 1);
+            let text = damage.to_text(&whole);
+            let Ok(range) = text.parse() else { return Ok(()) };
+            let headers = HeaderMap::from_iter([(header::CONTENT_RANGE, range), (header::ETAG, tag.clone())]);
+            let chunks = Box::pin(futures_util::stream::empty());
+            let response = Response::new(StatusCode::PARTIAL_CONTENT, Default::default(), headers, chunks);
+            let validator = Validator { resource: [0; 32], name: header::ETAG, value: tag, length: Some(length) };
+            let numbers: Vec<u64> = text.split(|it: char| !it.is_ascii_digit()).filter_map(|it| it.parse().ok()).collect();
+            match Extent::of(&response, Some((&validator, offset))) {
+                Some(Extent::Rest { length: found }) => prop_assert!(found == length && numbers == [offset, length - 1, length]),
+                Some(Extent::Whole { length }) => prop_assert_eq!(numbers, [0, length.unwrap() - 1, length.unwrap()]),
+                None => prop_assert_ne!(text, whole),
             }
         }
     }

@@ -97,9 +97,9 @@ pub fn parse_date(text: &str) -> Option<SystemTime> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::disk::damage::{Damage, seeded};
 
     const DATE: &str = "Sun, 06 Nov 1994 08:49:30 GMT";
 
@@ -193,7 +193,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 4_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(seeded(4_000))]
 
         #[test]
         fn a_damaged_value_is_unreadable_or_still_has_a_digit(at in 0..DATE.len(), cut in 0..30usize, junk in "\\PC{0,4}") {
@@ -212,6 +212,34 @@ mod tests {
         fn any_date_within_the_longest_wait_reads_back(seconds in 0..=LONGEST_WAIT.as_secs()) {
             let wait = Duration::from_secs(seconds);
             prop_assert_eq!(read(&httpdate::fmt_http_date(parse_date(DATE).unwrap() + wait)), Some(wait));
+        }
+
+        #[test]
+        fn no_damage_to_any_form_gives_an_absurd_wait(
+            form in prop::sample::select(vec![
+                "90.5", "1h1m29.5s", "1800000090000", "2027-01-15T08:01:30.25Z", "2027-01-15 13:31:30+05:30", TODAY,
+                "Friday, 15-Jan-27 08:01:30 UTC", "Fri Jan 15 08:01:30 2027",
+            ]),
+            (to_form, to_date) in (Damage::any(), Damage::any()),
+        ) {
+            let now = || parse_date(&to_date.to_text(TODAY)).unwrap_or(SystemTime::UNIX_EPOCH);
+            prop_assert!(parse_wait(&to_form.to_text(form), now).is_none_or(|wait| wait <= LONGEST_WAIT));
+        }
+
+        #[test]
+        fn every_form_of_one_wait_reads_the_same(seconds in 0..=LONGEST_WAIT.as_secs(), zone in -1_439..1_440i64) {
+            let unix = 1_800_000_000 + seconds;
+            let local = SystemTime::UNIX_EPOCH + Duration::from_secs(unix.strict_add_signed(zone * 60));
+            let offset = format!("{}{:02}:{:02}", if zone < 0 { '-' } else { '+' }, zone.abs() / 60, zone.abs() % 60);
+            for form in [
+                seconds.to_string(),
+                unix.to_string(),
+                format!("{unix}000"),
+                format!("{}h{}m{}s", seconds / 3_600, seconds / 60 % 60, seconds % 60),
+                humantime::format_rfc3339(local).to_string().replace('Z', &offset),
+            ] {
+                prop_assert_eq!(wait_in_millis(&[("retry-after", &form)], 0), Some(u128::from(seconds) * 1_000), "{}", form);
+            }
         }
     }
 }

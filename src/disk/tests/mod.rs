@@ -3,6 +3,7 @@
 mod damage;
 mod erasing;
 mod faults;
+mod fuzz;
 mod model;
 mod order;
 mod privacy;

@@ -23,6 +23,7 @@ mod sharing;
 mod submissions;
 mod throttles;
 mod total;
+mod watches;
 
 pub(super) use self::host::failure;
 use self::host::*;

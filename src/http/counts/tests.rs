@@ -1,8 +1,8 @@
 use http::HeaderName;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::disk::damage::{Damage, seeded};
 use crate::http::retry_after::LONGEST_WAIT;
 
 fn headers(text: &str) -> HeaderMap {
@@ -145,7 +145,7 @@ fn a_throttle_is_global_only_when_it_says_so() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(seeded(2_000))]
 
     #[test]
     fn no_damage_gives_an_absurd_count(
@@ -166,5 +166,32 @@ proptest! {
             prop_assert!(count.limit.is_none_or(|limit| limit > 0.0 && limit < MAX_AMOUNT));
             prop_assert!(count.reset_in.max(count.window).is_none_or(|span| span <= LONGEST_WAIT));
         }
+    }
+
+    #[test]
+    fn every_dialect_reads_back_what_was_written(limit in 1..u32::MAX, used: u32, reset in 0..1_000_000u32) {
+        let remaining = limit - used % limit;
+        for text in [
+            format!("X-RateLimit-Limit: {limit}\nX-RateLimit-Remaining: {remaining}\nX-RateLimit-Reset: {reset}"),
+            format!("RateLimit-Limit: {limit}\nRateLimit-Remaining: {remaining}\nRateLimit-Reset: {reset}"),
+            format!("RateLimit: limit={limit}, remaining={remaining}, reset={reset}"),
+            format!("RateLimit: requests;r={remaining};t={reset}\nRateLimit-Policy: requests;q={limit}"),
+        ] {
+            prop_assert_eq!(read(&text), [count(REQUESTS, limit, remaining, reset.into())]);
+        }
+    }
+
+    #[test]
+    fn damage_to_one_dialect_never_hides_the_count_of_another(
+        whole in prop::sample::select(vec![LEGACY, DRAFT_6, DRAFT_7, DRAFT_8]),
+        damage in Damage::any(),
+    ) {
+        let mut headers = headers("X-RateLimit-Remaining-Tokens: 4321");
+        for (name, value) in damage.to_text(whole).lines().filter_map(|line| line.split_once(':')) {
+            headers.extend(name.trim().parse::<HeaderName>().ok().zip(value.parse().ok()));
+        }
+        let counts = read_counts(&headers, SystemTime::UNIX_EPOCH);
+        prop_assert!(counts.iter().any(|count| (&*count.name, count.remaining) == ("tokens", 4_321.0)));
+        prop_assert!(counts.iter().all(|count| count.remaining <= count.limit.unwrap_or(MAX_AMOUNT)));
     }
 }

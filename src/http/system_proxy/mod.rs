@@ -4,6 +4,8 @@
 mod apple;
 mod bypass;
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod tests;
 #[cfg(any(windows, test))]
 mod windows;
