@@ -1,4 +1,4 @@
-// Results as Markdown tables, and the parts of docs/performance.md that hold them.
+// Results as Markdown tables, and the parts of docs/performance.md and the README that hold them.
 
 import { readFileSync, writeFileSync } from 'node:fs'
 import { cpus, totalmem } from 'node:os'
@@ -56,10 +56,24 @@ function measuredWith(packages) {
   return `Measured on ${machine}, Node ${process.versions.node}. Peers: ${peers}.`
 }
 
-function writeSection(marker, paragraphs) {
-  const page = inProject('docs/performance.md')
+function writeSection(marker, paragraphs, path = 'docs/performance.md') {
+  const page = inProject(path)
   const section = new RegExp(`(?<=<!-- ${marker} -->\n)[^]*?(?=<!-- end -->)`)
   writeFileSync(page, readFileSync(page, 'utf8').replace(section, `${paragraphs.join('\n\n')}\n`))
+}
+
+const HEADLINES = ['1 KB JSON, HTTP/1.1 + TLS', '1 KB JSON, HTTP/2', '1 KB JSON, HTTP/2 + gzip', '32 KB images, TLS']
+
+function writeHeadline(results) {
+  const lines = HEADLINES.map((work) => {
+    const { medians } = results.find(({ row }) => row.name === `keyed ${work}`)
+    const ratio = (metric) => Number((medians['the stack'][metric] / medians.ours[metric]).toPrecision(2))
+    return `| ${work} | ${ratio('time')}× | 1/${ratio('thread')} |`
+  })
+  const peers = '`lru-cache` + `p-queue` + `undici`'
+  const method = `Beside ${peers}, 25 calls at a time, on ${cpus().length} cores shared with the server:`
+  const titles = ['| Keyed reads | Throughput | Time on the JavaScript thread |', '| --- | --: | --: |']
+  writeSection('headline', [method, [...titles, ...lines].join('\n')], 'README.md')
 }
 
 export function writeDocs(results) {
@@ -68,6 +82,7 @@ export function writeDocs(results) {
     return [header, ...chosen.flatMap(linesOf)].join('\n')
   }
   writeSection('results', [measuredWith(PEERS), '### Rows with a goal', table(true), '### Other rows', table(false)])
+  writeHeadline(results)
 
   const charted = results
     .flatMap(comparisonsOf)

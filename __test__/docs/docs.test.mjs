@@ -3,8 +3,7 @@
 
 import assert from 'node:assert/strict'
 import { execFile } from 'node:child_process'
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
-import { tmpdir } from 'node:os'
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { promisify } from 'node:util'
@@ -34,16 +33,14 @@ function answer({ url, body, reply }) {
   reply({ code: 'OK', result: [], token: 'new-token' })
 }
 
-/** Like a user's project: this package and the ones it is tested with are installed, and the named files exist. */
+/** It lies in the checkout, so that it can import this package and the ones it is tested with. The named files exist. */
 function makeProject(t, code) {
-  const folder = mkdtempSync(join(tmpdir(), 'arkme-docs-'))
+  mkdirSync(join(root, 'build'), { recursive: true })
+  const folder = mkdtempSync(join(root, 'build', 'docs-'))
   t.after(() => rmSync(folder, { recursive: true }))
-  mkdirSync(join(folder, 'app', 'node_modules'), { recursive: true })
-  symlinkSync(join(root, 'node_modules'), join(folder, 'node_modules'), 'junction')
-  symlinkSync(root, join(folder, 'app', 'node_modules', 'arkme-coordinator'), 'junction')
   const files = { 'snippet.mjs': code, 'company-ca.pem': ca, 'call.ogg': 'a recording' }
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, 'app', name), content)
-  return join(folder, 'app')
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content)
+  return folder
 }
 
 async function run(t, code, { flags = [], origin } = {}) {

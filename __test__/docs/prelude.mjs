@@ -9,5 +9,6 @@ Object.assign(globalThis, {
   token: 'token',
   refreshToken: 'refresh-token',
   chatId: 7,
+  redis: { call: () => Promise.reject(new Error('there is no Redis here')) },
   client: { getUser: async (id) => ({ id }), renewToken: async () => {} },
 })
