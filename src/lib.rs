@@ -4,6 +4,8 @@
 #[forbid(unsafe_code)]
 mod base_url;
 pub mod binding;
+#[cfg(test)]
+mod damage;
 #[forbid(unsafe_code)]
 mod disk;
 #[forbid(unsafe_code)]

@@ -9,8 +9,6 @@ mod command;
 mod commit;
 mod connection;
 mod crypto;
-#[cfg(test)]
-pub mod damage;
 mod entry;
 mod eraser;
 mod fields;

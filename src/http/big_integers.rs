@@ -79,7 +79,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::disk::damage::{Damage, seeded};
+    use crate::damage::{Damage, seeded};
 
     #[test]
     fn only_integers_beyond_a_double_and_within_64_bits_are_marked() {

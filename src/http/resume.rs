@@ -113,7 +113,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::disk::damage::{Damage, seeded};
+    use crate::damage::{Damage, seeded};
 
     #[test]
     fn a_content_range_must_be_whole_and_in_order() {

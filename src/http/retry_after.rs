@@ -99,7 +99,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::disk::damage::{Damage, seeded};
+    use crate::damage::{Damage, seeded};
 
     const DATE: &str = "Sun, 06 Nov 1994 08:49:30 GMT";
 

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use proptest::prelude::*;
 
+use crate::damage::{Damage, seeded};
 use crate::disk::Part;
 use crate::disk::crypto::{Keys, ScopeId};
-use crate::disk::damage::{Damage, seeded};
 use crate::disk::entry::{EntryId, EntryKeys, Label, Source};
 use crate::disk::scopes::{Life, ScopeKey};
 use crate::disk::tombstones::Tombstones;

@@ -2,7 +2,7 @@ use http::HeaderName;
 use proptest::prelude::*;
 
 use super::*;
-use crate::disk::damage::{Damage, seeded};
+use crate::damage::{Damage, seeded};
 use crate::http::retry_after::LONGEST_WAIT;
 
 fn headers(text: &str) -> HeaderMap {

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use super::identity::Identity;
 use super::ledger::{Ledger, STRETCH_BYTES};
 use super::open_file::OpenFile;
-use crate::disk::damage::{Damage, seeded};
+use crate::damage::{Damage, seeded};
 use crate::http::resume::Validator;
 
 const STRETCH: usize = STRETCH_BYTES as usize;

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::*;
-use crate::disk::damage::{Damage, seeded};
+use crate::damage::{Damage, seeded};
 
 const SERVERS: &[&str] = &["p:1", "http=p:1;https=https://q:2", "socks=socks5://s:3 ftp=f:4", "[2001:db8::1]:1"];
 const RULES: &[&str] = &["<local>;*.a.test", "198.51/16,[2001:db8::1]:1", "https://a.test:443/", "2001:db8::/48"];
