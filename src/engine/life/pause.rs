@@ -72,7 +72,7 @@ impl Engine {
             self.admission.note_throttle(now, service, route, flight.started_at, pause);
         }
         if route.is_none() {
-            self.admission.share_pause(service, now + pause, now + pause);
+            self.admission.shared_pauses(service).into_iter().for_each(|pauses| pauses.throttle(now + pause));
         }
         self.pause_one(now, service, route, pause);
     }
@@ -85,7 +85,7 @@ impl Engine {
             }
             // The process may die before it resumes, and the others must not wait for that for ever.
             let for_others = if duration == Span::FOREVER { self.max_pause } else { duration };
-            self.admission.share_pause(service, now + for_others, now + duration);
+            self.admission.shared_pauses(service).into_iter().for_each(|it| it.hold(now + for_others, now + duration));
             return self.pause_one(now, service, None, duration);
         }
         self.announce_all(Event::Pause { duration: duration.as_millis() });
@@ -97,8 +97,14 @@ impl Engine {
     pub(in crate::engine) fn resume(&mut self, now: Time, name: Option<&[u8]>) {
         let service = name.map(|name| self.admission.service_named(now, name));
         self.announce(None, service.unwrap_or(self.admission.services().none()), Event::Resume);
-        self.admission.share_resume(now, service);
         self.admission.resume(service);
+        if let Some(service) = service {
+            return self.admission.shared_pauses(service).into_iter().for_each(|pauses| pauses.resume(now));
+        }
+        // A host does this after sleep or a change of network, which says nothing of what a server asked of the fleet.
+        for (service, rest) in self.admission.end_shared_holds(now) {
+            self.pause_one(now, service, None, rest);
+        }
     }
 
     pub(in crate::engine) fn sleep(&mut self, now: Time) {

@@ -32,6 +32,8 @@ pub struct Holding {
     usable_until: Time,
     /// Tokens that no longer fit, and go back with the next request.
     spilled: u64,
+    /// Rate that it has let go of, and when. Redis books it until the next request, so its tokens go back too.
+    unused: (u64, Time),
     wanted: Amounts,
     /// What a start was short of since the last reply.
     refused: Cell<Both>,
@@ -50,6 +52,7 @@ impl Holding {
             bucket: Bucket::empty(),
             usable_until: Time::ZERO,
             spilled: 0,
+            unused: (0, Time::ZERO),
             wanted: Amounts::NONE,
             refused: Cell::default(),
             has_used: Both::default(),
@@ -150,12 +153,15 @@ impl Holding {
         }
     }
 
-    pub fn take_spilled(&mut self) -> u64 {
-        std::mem::take(&mut self.spilled)
+    pub fn take_spilled(&mut self, now: Time) -> u64 {
+        let (rate, since) = std::mem::take(&mut self.unused);
+        let gained = rate.saturating_mul((now - since).0) / MILLION;
+        std::mem::take(&mut self.spilled).saturating_add(gained).min(Amounts::MOST.burst * MILLION)
     }
 
     /// `tokens` come with it, in millionths.
     pub fn resize(&mut self, now: Time, share: Amounts, tokens: u64) {
+        self.unused = (self.share.rate.saturating_sub(share.rate), now);
         self.share = share.lower(Amounts::MOST);
         let spilled = self.bucket.resize(now, self.share.rate, self.share.burst, tokens);
         self.spilled = self.spilled.saturating_add(spilled);

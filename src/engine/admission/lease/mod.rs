@@ -30,7 +30,7 @@ pub use self::fleet::Notice;
 use self::fleet::Problem;
 use self::holding::Load;
 use self::message::{Amounts, Answer, Ask, Grant, Reply, Terms};
-use self::pauses::PauseNews;
+use self::pauses::{PauseNews, Pauses};
 pub use self::portion::Portion;
 pub use self::renewal::{Lease, LeaseStats};
 use super::Admission;
@@ -38,7 +38,7 @@ use super::budget::Budget;
 use super::quota::Quota;
 use crate::engine::config::QuotaLimit;
 use crate::engine::table::ServiceId;
-use crate::engine::time::Time;
+use crate::engine::time::{Span, Time};
 
 /// Which leases need looking at, and when.
 #[derive(Default)]
@@ -157,20 +157,14 @@ impl Admission {
         None
     }
 
-    /// Tells the others to pause until then. Here, the pause may last longer.
-    pub fn share_pause(&mut self, service: ServiceId, until: Time, own_until: Time) {
-        let lease = self.budgets[self.services[service].budget].lease_mut();
-        lease.into_iter().for_each(|lease| lease.pauses().pause(until, own_until));
+    /// What the others are to be told of the service's pauses, if it is shared.
+    pub fn shared_pauses(&mut self, service: ServiceId) -> Option<&mut Pauses> {
+        self.budgets[self.services[service].budget].lease_mut().map(Lease::pauses)
     }
 
-    /// With no service, for each that is under a pause which the others share.
-    pub fn share_resume(&mut self, now: Time, service: Option<ServiceId>) {
-        for id in self.shared_services().into_iter().filter(|id| service.is_none_or(|named| named == *id)) {
-            let pauses = self.lease(id).pauses();
-            if service.is_some() || pauses.is_on(now) {
-                pauses.resume(now);
-            }
-        }
+    /// Ends the pauses that this process's host put on the others. Gives how long each service's other pauses last.
+    pub fn end_shared_holds(&mut self, now: Time) -> Vec<(ServiceId, Span)> {
+        self.shared_services().into_iter().map(|id| (id, self.lease(id).pauses().end_hold(now))).collect()
     }
 
     pub fn ring_leases(&mut self) {
@@ -276,7 +270,7 @@ impl Admission {
             None => quota.end_lease(),
         });
         let budget = self.services[service].budget;
-        let paused_until = self.budgets[budget].paused_until();
+        let paused_until = self.budgets[budget].paused_until_if_awake();
         let (notices, pause) = self.lease(service).accept(now, grant, paused_until);
         if pause.is_lifted {
             self.budgets[budget].set_pause(Time::ZERO);

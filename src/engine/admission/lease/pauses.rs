@@ -20,6 +20,9 @@ pub struct Pauses {
     until: Time,
     /// Later than `until` for a pause without end, to which the others keep for a while only.
     own_until: Time,
+    /// The part of `until` that this process's host asked for, and the part that a server or another process did.
+    held_until: Time,
+    imposed_until: Time,
     resumes_until: Time,
     /// How many changes were made here, were in the last request, and are known to Redis.
     made: u64,
@@ -37,8 +40,17 @@ impl Pauses {
         now < self.until
     }
 
-    pub fn pause(&mut self, until: Time, own_until: Time) {
-        self.own_until = self.own_until.max(own_until);
+    pub fn throttle(&mut self, until: Time) {
+        self.imposed_until = self.imposed_until.max(until);
+        self.extend(until);
+    }
+
+    pub fn hold(&mut self, until: Time, own_until: Time) {
+        (self.held_until, self.own_until) = (self.held_until.max(until), self.own_until.max(own_until));
+        self.extend(until);
+    }
+
+    fn extend(&mut self, until: Time) {
         if until > self.until {
             self.until = until;
             self.made += 1;
@@ -46,8 +58,24 @@ impl Pauses {
     }
 
     pub fn resume(&mut self, now: Time) {
-        (self.until, self.own_until, self.resumes_until) = (Time::ZERO, Time::ZERO, now + RESUME_LASTS);
+        self.lift();
+        self.resumes_until = now + RESUME_LASTS;
         self.made += 1;
+    }
+
+    /// Ends only what this process's host began. Gives how long the rest lasts.
+    pub fn end_hold(&mut self, now: Time) -> Span {
+        let imposed_until = self.imposed_until;
+        if self.held_until > now.max(imposed_until) {
+            self.resume(now);
+            self.throttle(imposed_until);
+        }
+        (self.held_until, self.own_until) = (Time::ZERO, Time::ZERO);
+        self.until - now
+    }
+
+    fn lift(&mut self) {
+        [self.until, self.own_until, self.held_until, self.imposed_until] = [Time::ZERO; 4];
     }
 
     /// Whether to end the pause that Redis has, and how long a one to begin.
@@ -62,7 +90,7 @@ impl Pauses {
         let is_shared = paused_until <= self.until.max(self.own_until);
         let is_lifted = was_resumed && !self.is_untold() && now < paused_until && is_shared;
         if is_lifted {
-            (self.until, self.own_until) = (Time::ZERO, Time::ZERO);
+            self.lift();
         }
         self.told = self.sent;
         if self.is_untold() && now < self.resumes_until {
@@ -73,7 +101,7 @@ impl Pauses {
         let lasts = Span(grant.pause.saturating_mul(1_000));
         let is_new = lasts > Span::ZERO && now + lasts > self.until + round_trip + round_trip + ROUNDING;
         if is_new {
-            self.until = now + lasts;
+            (self.until, self.imposed_until) = (now + lasts, now + lasts);
         }
         PauseNews { is_lifted, lasts: is_new.then_some(lasts) }
     }

@@ -44,6 +44,7 @@ pub struct Refusal {
 
 /// How much may be spent while Redis is away.
 struct Ration {
+    processes: u64,
     equal_share: u64,
     /// For as long as what the others were known to have spent still counts, the most that this one may have spent.
     most_own: u64,
@@ -62,6 +63,8 @@ pub struct Portion {
     free: u64,
     heard_at: Option<Time>,
     ration: Option<Ration>,
+    /// When its equal shares will have paid for a call that cost more than one of them.
+    in_debt_until: Time,
     refused: Cell<Option<Refusal>>,
     is_claimed: bool,
     /// The share that would have met the last request's need.
@@ -83,6 +86,7 @@ impl Portion {
             free: limit.limit,
             heard_at: None,
             ration: None,
+            in_debt_until: Time::ZERO,
             refused: Cell::new(None),
             is_claimed: false,
             needed: 0,
@@ -97,6 +101,11 @@ impl Portion {
         self.kept.add(counts_from, cost);
         self.usage.add(cost);
         self.last_cost = cost;
+        if let Some(ration) = self.ration.as_ref().filter(|ration| cost > ration.equal_share) {
+            let QuotaLimit { limit, per } = self.limit;
+            let windows = cost.min(limit).saturating_mul(ration.processes).div_ceil(limit.max(1));
+            self.in_debt_until = now + Span(per.0.saturating_mul(windows));
+        }
     }
 
     /// A start turns out to count from an earlier moment.
@@ -113,8 +122,9 @@ impl Portion {
         let fits = |window: &Window, most: u64| {
             most.checked_sub(cost).map_or(Some(Time::NEVER), |room| window.falls_to(now, room))
         };
-        if let Some(Ration { equal_share, most_own }) = self.ration {
-            let until = fits(own, most_own).map(|until| until.min(self.news_ends_at())).filter(|until| *until > now);
+        if let Some(Ration { equal_share, most_own, .. }) = self.ration {
+            let until = fits(own, most_own).map(|until| until.min(self.news_ends_at()));
+            let until = until.max(Some(self.in_debt_until)).filter(|until| *until > now);
             return self.kept.blocked(now, equal_share, cost, yields).or(until.map(|it| Blocker::Quota.until(it)));
         }
         let left = self.share.saturating_add(self.free);
@@ -237,6 +247,6 @@ impl Portion {
         let spare = self.share.saturating_sub(self.kept.counted(now));
         let most_own = own.counted(now).saturating_add(spare).saturating_add(self.free / processes);
         let most_own = self.ration.as_ref().map_or(most_own, |ration| ration.most_own);
-        self.ration = Some(Ration { equal_share: self.limit.limit / processes, most_own });
+        self.ration = Some(Ration { processes, equal_share: self.limit.limit / processes, most_own });
     }
 }

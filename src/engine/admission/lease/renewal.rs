@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::bell::Bell;
 use super::fleet::{Fleet, LAPSE, Notice, Problem};
 use super::holding::{Holding, Load};
-use super::link::{GAP, LAST_PROBE, Link, PATIENCE};
+use super::link::{GAP, Link, PATIENCE};
 use super::message::{Amounts, Grant, MILLION, Request};
 use super::pauses::{PauseNews, Pauses};
 use super::portion::{Occasion, Refusal};
@@ -42,6 +42,7 @@ pub struct Lease {
     /// Whether each change in the number of running calls may call for a request.
     is_watching: bool,
     has_left: bool,
+    starts: u64,
     /// When it was first short of a quota, since its last start.
     short_since: Option<Time>,
     bell: Bell,
@@ -59,6 +60,7 @@ impl Lease {
             told_running: 0,
             is_watching: true,
             has_left: false,
+            starts: 0,
             short_since: None,
             bell,
         }
@@ -72,6 +74,7 @@ impl Lease {
     pub fn spend(&mut self, now: Time, running: usize) {
         self.holding.spend(now, running);
         self.short_since = None;
+        self.starts += 1;
     }
 
     pub fn note_running(&self) {
@@ -97,21 +100,33 @@ impl Lease {
         &mut self.pauses
     }
 
+    /// A script that makes one call may exit without a word, and what it held would then have to lapse.
+    fn may_be_one_off(&self) -> bool {
+        self.starts == 1 && !self.link.is_out()
+    }
+
     /// Whether it has a use for a share.
     fn is_active(&self, now: Time, load: Load) -> bool {
         let lingers = self.holding.last_start().is_some_and(|at| now < at + LINGER)
-            && (load.running > 0 || !self.fleet.is_crowded);
+            && (load.running > 0 || !(self.fleet.is_crowded || self.may_be_one_off()));
         now >= load.paused_until && (load.queued > 0 || self.holding.was_refused() || lingers)
     }
 
     /// When to send a request. `is_unsettled` and `has_outgrown` are said of its quotas.
     pub(super) fn due(&mut self, now: Time, load: Load, is_unsettled: bool, has_outgrown: bool) -> Time {
         let (is_active, share) = (self.is_active(now, load), self.holding.share());
-        self.is_watching = !is_active || self.fleet.is_crowded || self.told_running > share.slots;
-        let has_news = !self.link.is_out() && (self.pauses.is_untold() || is_unsettled);
+        self.is_watching = !is_active || self.fleet.is_crowded || self.told_running > share.slots || self.starts <= 1;
+        let has_news = match self.link.is_out() {
+            true => self.pauses.is_untold() && self.pauses.is_on(now),
+            false => self.pauses.is_untold() || is_unsettled,
+        };
         let is_waiting = load.queued > 0 || self.holding.was_refused();
         if !(is_active || is_waiting || has_news || self.is_booked || load.running > 0 || self.link.is_waiting()) {
             return Time::NEVER;
+        }
+        let holds_slots = share.slots > 0 || self.told_running > 0;
+        if self.may_be_one_off() && holds_slots && !is_active && load.running == 0 && !self.link.is_waiting() {
+            return now;
         }
         let has_freed_slots = load.running.max(share.slots) < self.told_running;
         let is_urgent = self.pauses.is_untold()
@@ -143,6 +158,11 @@ impl Lease {
         !self.link.is_out() && !self.fleet.was_renewed_within(now, TERM)
     }
 
+    /// Whether it had stopped probing, so that its equal share is good only if Redis is still away.
+    fn has_stale_fallback(&self, at: Time) -> bool {
+        self.link.is_out() && !self.holding.is_usable(at)
+    }
+
     /// Gives a request without its quotas, and what they need to know.
     pub(super) fn request(
         &mut self,
@@ -155,13 +175,13 @@ impl Lease {
         let is_active = !is_closing && self.is_active(now, load);
         if self.has_lapsed(now) {
             self.holding.resize(now, Amounts::NONE, 0);
-            self.holding.take_spilled();
+            self.holding.take_spilled(now);
         } else if !is_active && !self.link.is_out() {
             self.holding.resize(now, Amounts::NONE, 0);
         }
         // A process that asks in time goes on meanwhile. One that was stalled has old news, and waits.
-        if self.holding.is_usable(now) && !self.link.is_out() && !self.link.is_waiting() {
-            self.holding.use_until(now + PATIENCE);
+        if self.holding.is_usable(now) && !self.link.is_waiting() {
+            self.holding.use_until(now + PATIENCE + if self.link.is_out() { RENEWAL } else { Span::ZERO });
         }
         (self.is_booked, self.told_running) = (is_active || load.running > 0, load.running);
         let (resume, pause) = self.pauses.request(now);
@@ -172,10 +192,10 @@ impl Lease {
             processes: self.fleet.processes,
             careful: self.link.is_out() || self.fleet.is_careful(now),
             closing: is_closing,
-            held: if is_active { self.holding.share() } else { Amounts::NONE },
+            held: if is_active && !self.has_stale_fallback(now) { self.holding.share() } else { Amounts::NONE },
             want: self.holding.want(now, is_active.then_some(load)),
             running: load.running,
-            tokens: self.holding.take_spilled(),
+            tokens: self.holding.take_spilled(now),
             owed: self.holding.owed(),
             quotas: Default::default(),
             pause,
@@ -192,6 +212,10 @@ impl Lease {
 
     pub(super) fn accept(&mut self, now: Time, grant: &Grant, paused_until: Time) -> (Vec<Notice>, PauseNews) {
         let (sent_at, is_forgotten) = (self.link.sent_at(), self.is_forgotten_by(grant));
+        if self.has_stale_fallback(sent_at) {
+            self.holding.resize(now, Amounts::NONE, 0);
+            self.holding.take_spilled(now);
+        }
         self.link.note_reply(now, grant.now);
         self.link.succeed();
         self.retry_at = now + Span::millis(grant.retry.into()).min(HEARTBEAT);
@@ -217,11 +241,11 @@ impl Lease {
         let is_empty_handed = self.holding.share().burst == 0;
         let tokens = if is_empty_handed { limits.burst * MILLION / processes } else { 0 };
         self.holding.resize(now, limits.divided_among(processes), tokens);
-        self.holding.take_spilled();
-        // One that has been idle for longer asks first, since Redis may be back with a pause.
-        self.holding.use_until(now + LAST_PROBE + LAPSE);
+        self.holding.take_spilled(now);
         self.holding.forget_refusals();
         self.link.fail(now);
+        // One that lets its next probe go by asks first, since Redis may be back, and the share with others.
+        self.holding.use_until(self.link.due(now, GAP).max(now) + RENEWAL);
         self.fleet.note_outage(problem, message)
     }
 }

@@ -26,18 +26,18 @@ fn limits() -> [(Shared, f64); 9] {
     ]
 }
 
-fn fleet(count: usize, shared: Shared, work: Work) -> World {
+pub fn fleet(count: usize, shared: Shared, work: Work) -> World {
     let mut world = World::new(1);
     world.spawn(count, shared, work);
     world
 }
 
-fn assert_kept(world: &World, shared: Shared, millis: Range<u64>) {
+pub fn assert_kept(world: &World, shared: Shared, millis: Range<u64>) {
     let breach = world.upstream.breach(shared, millis);
     assert!(breach.is_none(), "{breach:?} under {shared:?}");
 }
 
-fn command(world: &mut World, id: usize, command: Command) {
+pub fn command(world: &mut World, id: usize, command: Command) {
     world.input(id, |engine, now| engine.command(now, command));
 }
 
