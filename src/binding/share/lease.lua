@@ -4,7 +4,7 @@
 local LAPSE, TURN, SOON, RARELY, CLAIM = 5000, 200, 25, 1000, 2000
 local MOST_LAPSED, MOMENTS, MILLION = 100, 128, 1000000
 local KINDS = { 'slots', 'burst', 'rate' }
-local SUMMED = { 'booked', 'modest', 'greedy', 'short', 'seated' }
+local SUMMED = { 'booked', 'modest', 'greedy', 'short', 'seated', 'yielding', 'yielders' }
 local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
 
 local records, lapses, lines = KEYS[1], KEYS[2], { slots = KEYS[3], burst = KEYS[4] }
@@ -20,7 +20,7 @@ local function read(field)
 end
 
 local function nothing()
-  return { booked = 0, modest = 0, greedy = 0, short = 0, seated = 0 }
+  return { booked = 0, modest = 0, greedy = 0, short = 0, seated = 0, yielding = 0, yielders = 0 }
 end
 
 local function blank()
@@ -109,9 +109,19 @@ local record = blank()
 record.number, record.active, record.terms = ask.number, min(1, ask.want.slots), not ask.closing and terms or nil
 local is_crowded = false
 
+-- Processes whose calls all yield leave a reserve between them. One that is alone keeps it in its own part.
+local reserve, kept = ask.reserve, {}
+for _, kind in ipairs({ 'slots', 'burst' }) do
+  kept[kind] = sums.active > 0 and min(reserve.leaves, limits[kind] - 1) or 0
+end
+-- They also leave half of the rate, until the reserve's tokens are back.
+local room = max(0, limits.burst - sums.burst.booked - ask.held.burst)
+kept.rate = state.tokens < min(kept.burst, room) * MILLION and floor(limits.rate / 2) or 0
+
 -- A slot or a token cannot be split. When more processes want one than there are, they take turns at the seats.
 local function take_seat(kind, is_wanted)
-  local line, open, old, new = lines[kind], limits[kind] - sums[kind].seated, me[kind], record[kind]
+  local line, old, new = lines[kind], me[kind], record[kind]
+  local open = limits[kind] - max(sums[kind].seated, kept[kind] + sums[kind].yielders)
   if not is_wanted then
     redis.call('ZREM', line, id)
   elseif old.seated == 1 and (redis.call('ZCARD', line) < open or ask.owed[kind] or now < old.since + TURN) then
@@ -132,10 +142,12 @@ end
 
 -- Those who want little get it, and the greedy divide the rest equally. What is taken away stays booked until the
 -- process says that it has let go, since this reply may never reach it.
-local function divide(kind, least_booked)
-  local limit, others, new, want, granted = limits[kind], sums[kind], record[kind], ask.want[kind], 0
+-- A click that waits behind calls which yield gets `for_click` if that is free, with or without a seat.
+local function divide(kind, least_booked, for_click)
+  local limit, others, new, want, granted = limits[kind] - kept[kind], sums[kind], record[kind], ask.want[kind], 0
+  local unbooked = limits[kind] - others.booked
   if new.seated == 1 then
-    local free = max(0, limit - others.booked)
+    local free = max(0, min(unbooked, limit - others.yielding))
     local level = max((limit - others.modest) / (others.greedy + 1), limit / (others.seated + 1))
     if is_careful then level = min(level, floor(limit / ask.processes)) end
     local due = min(want, max(1, floor(level)))
@@ -149,21 +161,28 @@ local function divide(kind, least_booked)
     if want < level then new.modest = want else new.greedy = 1 end
     if granted < due then new.short, retry = 1, SOON end
   end
+  if for_click and for_click <= unbooked then granted = max(granted, for_click) end
   if granted < ask.held[kind] and (others.short > 0 or is_crowded) then retry = SOON end
   new.booked = max(granted, ask.held[kind], least_booked)
+  if reserve.leaves > 0 then new.yielding, new.yielders = new.booked, new.seated end
   return granted
 end
 
 local granted = {}
 take_seat('slots', ask.want.slots > 0)
-granted.slots = divide('slots', ask.running)
+local has_click = reserve.click and ask.want.slots > 0
+local may_draw = has_click and reserve.yielding + sums.slots.yielding > 0
+granted.slots = divide('slots', ask.running, may_draw and reserve.yielding + 1)
+record.slots.yielding = max(record.slots.yielding, reserve.yielding)
 -- A call inside a running operation needs a token and no slot.
-take_seat('burst', ask.want.burst > 0 and granted.slots + ask.running > 0)
+local can_start = granted.slots + ask.running > 0
+take_seat('burst', ask.want.burst > 0 and can_start)
+may_draw = has_click and can_start and me.burst.yielding + sums.burst.yielding > 0 and state.tokens >= MILLION
 record.rate.seated = record.burst.seated
-granted.burst, granted.rate = divide('burst', 0), divide('rate', 0)
+granted.burst, granted.rate = divide('burst', 0, may_draw and ask.held.burst + 1), divide('rate', 0)
 
 state.tokens = state.tokens + min(ask.tokens, max(0, me.burst.booked - ask.held.burst) * MILLION)
-local tokens = min(floor(state.tokens), max(0, granted.burst - ask.held.burst) * MILLION)
+local tokens = min(max(0, floor(state.tokens) - kept.burst * MILLION), max(0, granted.burst - ask.held.burst) * MILLION)
 state.tokens = state.tokens - tokens
 
 -- The process that has been refused for longest has a claim, which the others must leave to it. Clicks come first.

@@ -208,7 +208,8 @@ impl Budget {
         let keeps_reserve = yields && !is_starving && self.reserve > 0;
         // Asked first, since that is how a lease learns that a call is waiting.
         let unleased = self.lease().and_then(|lease| {
-            lease.blocked(now, charge.needs_slot.then_some(self.running), if keeps_reserve { self.reserve } else { 0 })
+            let reserve = if keeps_reserve { self.reserve } else { 0 };
+            lease.blocked(now, charge.needs_slot.then_some(self.running), reserve, yields && self.reserve > 0)
         });
         if now < self.paused_until() {
             return Some(Blocker::Pause.until(self.paused_until()));

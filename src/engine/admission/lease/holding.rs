@@ -3,7 +3,8 @@
 use std::cell::Cell;
 
 use super::bell::Bell;
-use super::message::{Amounts, MILLION, Owed};
+use super::clicks::Clicks;
+use super::message::{Amounts, Grant, MILLION, Owed, Reserve};
 use super::usage::Usage;
 use crate::engine::admission::blocker::{Blocked, Blocker};
 use crate::engine::admission::bucket::Bucket;
@@ -39,6 +40,9 @@ pub struct Holding {
     refused: Cell<Both>,
     /// Whether a call has started since the process last had none.
     has_used: Both,
+    clicks: Clicks,
+    /// The most slots of its share that calls which yield must leave free.
+    most_reserved: u64,
     usage: Usage,
     most_running: u64,
     last_start: Option<Time>,
@@ -56,6 +60,8 @@ impl Holding {
             wanted: Amounts::NONE,
             refused: Cell::default(),
             has_used: Both::default(),
+            clicks: Clicks::default(),
+            most_reserved: 0,
             usage: Usage::default(),
             most_running: 0,
             last_start: None,
@@ -79,15 +85,26 @@ impl Holding {
         self.usable_until = until;
     }
 
-    /// `running` is `None` for a start that needs no slot.
-    pub fn blocked(&self, now: Time, running: Option<usize>, reserve: usize) -> Option<Blocked> {
+    /// `running` is `None` for a start that needs no slot. One that is starving yields, but has no `reserve` to keep.
+    pub fn blocked(&self, now: Time, running: Option<usize>, reserve: usize, yields: bool) -> Option<Blocked> {
+        let must_give_way = yields && reserve == 0 && self.clicks.has_drawn_on_reserve(now);
+        let blocked =
+            self.shortage(now, running, reserve).or(must_give_way.then(|| Blocker::Reserve.until(Time::NEVER)));
+        if self.clicks.note(yields, blocked.is_some()) {
+            self.bell.ring();
+        }
+        blocked
+    }
+
+    fn shortage(&self, now: Time, running: Option<usize>, reserve: usize) -> Option<Blocked> {
         let has_no_slot = running.is_some() && self.share.slots == 0;
         if !self.is_usable(now) || has_no_slot || self.share.burst == 0 {
             self.refuse(Both { slots: has_no_slot, tokens: self.share.burst == 0 || !self.is_usable(now) });
             return Some(Blocker::Share.until(Time::NEVER));
         }
         let short_of = |reserve: usize, slot: Blocker, token: Blocker| {
-            if running.is_some_and(|running| running >= (self.share.slots as usize).saturating_sub(reserve).max(1)) {
+            let reserved = self.most_reserved.min(reserve as u64);
+            if running.is_some_and(|running| running as u64 + reserved >= self.share.slots) {
                 self.refuse(Both { slots: true, tokens: false });
                 return Some(slot.until(Time::NEVER));
             }
@@ -114,7 +131,8 @@ impl Holding {
     /// Whether it is short of something of which it got all that it asked for, so that asking again should help.
     pub fn has_outgrown(&self) -> bool {
         let (refused, share, wanted) = (self.refused.get(), self.share, self.wanted);
-        (refused.slots && share.slots >= wanted.slots)
+        self.clicks.is_urgent()
+            || (refused.slots && share.slots >= wanted.slots)
             || (refused.tokens && share.rate >= wanted.rate && share.burst >= wanted.burst)
     }
 
@@ -130,7 +148,7 @@ impl Holding {
     pub fn want(&mut self, now: Time, load: Option<Load>) -> Amounts {
         let (pace, most_running) = (self.usage.read(now), std::mem::take(&mut self.most_running));
         self.wanted = load.map_or(Amounts::NONE, |Load { running, queued, reserve, .. }| {
-            let (refused, reserve) = (self.refused.get(), reserve.min(Amounts::MOST.slots));
+            let refused = self.refused.get();
             let slots = match queued {
                 _ if refused.slots => (running + queued).max(self.share.slots + 1) + reserve,
                 0 => most_running.max(running).max(1),
@@ -146,9 +164,26 @@ impl Holding {
         self.wanted
     }
 
-    pub fn owed(&self) -> Owed {
+    pub fn reserve(&mut self, now: Time, load: Load) -> Reserve {
+        self.clicks.request(now, load, self.last_start)
+    }
+
+    pub fn accept(&mut self, now: Time, grant: &Grant) {
+        self.resize(now, grant.share, grant.tokens);
+        // The reserve is never all the slots there are, but it may be all that this process has.
+        let is_kept_in_redis = self.clicks.leaves_reserve() && grant.rivals > 0;
+        self.most_reserved = if is_kept_in_redis { 0 } else { grant.limits.slots.saturating_sub(1) };
+    }
+
+    /// Whether Redis may be keeping a share or a seat for it.
+    pub fn has_claim(&self) -> bool {
+        self.share != Amounts::NONE || self.wanted != Amounts::NONE
+    }
+
+    /// One that kept its seat for a slot that it is still using would never let a waiting process have that slot.
+    pub fn owed(&self, running: u64) -> Owed {
         Owed {
-            slots: self.was_refused() && !self.has_used.slots,
+            slots: self.was_refused() && !self.has_used.slots && running == 0,
             burst: self.refused.get().tokens && !self.has_used.tokens,
         }
     }
@@ -163,6 +198,7 @@ impl Holding {
     pub fn resize(&mut self, now: Time, share: Amounts, tokens: u64) {
         self.unused = (self.share.rate.saturating_sub(share.rate), now);
         self.share = share.lower(Amounts::MOST);
+        self.most_reserved = self.share.slots.saturating_sub(1);
         let spilled = self.bucket.resize(now, self.share.rate, self.share.burst, tokens);
         self.spilled = self.spilled.saturating_add(spilled);
         self.has_used.slots &= share.slots > 0;
@@ -172,5 +208,6 @@ impl Holding {
     /// The calls that still wait will say so again.
     pub fn forget_refusals(&mut self) {
         self.refused.take();
+        self.clicks.forget_refusal();
     }
 }

@@ -98,9 +98,21 @@ pub struct Request {
     /// Unspent, from the part of the bucket that it has let go of.
     pub tokens: u64,
     pub owed: Owed,
+    pub reserve: Reserve,
     pub quotas: BTreeMap<Box<str>, QuotaRequest>,
     pub pause: u64,
     pub resume: bool,
+}
+
+/// How the process stands to the slots and tokens that are kept for clicks.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Reserve {
+    /// How many it must leave, since all its calls yield. Otherwise 0.
+    pub leaves: u64,
+    /// How many of its running calls are taken to yield.
+    pub yielding: u64,
+    /// Whether a call that does not yield is waiting.
+    pub click: bool,
 }
 
 /// The seats at which the process has yet to start the call that it came for.

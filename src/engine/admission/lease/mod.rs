@@ -12,6 +12,7 @@
 //! takes requests out of them and answers in.
 
 mod bell;
+mod clicks;
 mod fleet;
 mod holding;
 mod link;
@@ -184,7 +185,7 @@ impl Admission {
         let budget = &self.budgets[self.services[service].budget];
         let [running, queued, reserve] =
             [budget.running(), budget.queued(), self.services[service].config.reserve].map(|count| count as u64);
-        Load { running, queued, reserve, paused_until: budget.paused_until() }
+        Load { running, queued, reserve: reserve.min(Amounts::MOST.slots), paused_until: budget.paused_until() }
     }
 
     fn own_limits(&self, service: ServiceId) -> Amounts {

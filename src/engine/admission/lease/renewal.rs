@@ -67,8 +67,8 @@ impl Lease {
     }
 
     /// `running` is `None` for a start that needs no slot.
-    pub fn blocked(&self, now: Time, running: Option<usize>, reserve: usize) -> Option<Blocked> {
-        self.holding.blocked(now, running, reserve)
+    pub fn blocked(&self, now: Time, running: Option<usize>, reserve: usize, yields: bool) -> Option<Blocked> {
+        self.holding.blocked(now, running, reserve, yields)
     }
 
     pub fn spend(&mut self, now: Time, running: usize) {
@@ -132,7 +132,7 @@ impl Lease {
         let is_urgent = self.pauses.is_untold()
             || has_freed_slots
             || load.running > self.told_running.max(share.slots)
-            || if is_active { has_outgrown || self.holding.has_outgrown() } else { share != Amounts::NONE };
+            || if is_active { has_outgrown || self.holding.has_outgrown() } else { self.holding.has_claim() };
         let interval = match () {
             _ if is_urgent => GAP,
             _ if is_active && share.burst == 0 => self.retry_at - self.link.sent_at(),
@@ -196,7 +196,8 @@ impl Lease {
             want: self.holding.want(now, is_active.then_some(load)),
             running: load.running,
             tokens: self.holding.take_spilled(now),
-            owed: self.holding.owed(),
+            owed: self.holding.owed(load.running),
+            reserve: self.holding.reserve(now, load),
             quotas: Default::default(),
             pause,
             resume,
@@ -219,7 +220,7 @@ impl Lease {
         self.link.note_reply(now, grant.now);
         self.link.succeed();
         self.retry_at = now + Span::millis(grant.retry.into()).min(HEARTBEAT);
-        self.holding.resize(now, grant.share, grant.tokens);
+        self.holding.accept(now, grant);
         self.holding.use_until((now.max(sent_at + RENEWAL) + RENEWAL).min(sent_at + TERM));
         self.holding.forget_refusals();
         let pause = self.pauses.accept(now, grant, now - sent_at, paused_until);

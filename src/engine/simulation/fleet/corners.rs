@@ -107,3 +107,86 @@ fn processes_that_take_turns_at_one_token_lose_little_of_the_rate() {
     let starts = world.upstream.between(2_000..22_000).len();
     assert!(starts >= 97, "{starts}");
 }
+
+/// Makes one call that does not yield, in a process whose other calls do. Gives how many milliseconds it waited.
+fn click(world: &mut World, id: usize) -> u64 {
+    let began = world.now;
+    world.click(id);
+    let has_started = |world: &World| world.upstream.between(began.0 / 1_000..u64::MAX).iter().any(|it| it.cost == 0);
+    while !has_started(world) {
+        world.advance(1);
+    }
+    (world.now - began).0 / 1_000
+}
+
+#[test]
+fn a_click_gets_the_slot_or_token_that_calls_which_yield_leave_across_the_fleet() {
+    let kinds = [Shared::rate(8.0, 12.0).slots(6), Shared::rate(1.0, 2.0), Shared::rate(4.0, 4.0)];
+    for (shared, count) in kinds.into_iter().flat_map(|it| [1, 2, 3, 4, 6, 10].map(|count| (it, count))) {
+        let mut world = World::new(1);
+        for _ in 0..count {
+            world.spawn(1, shared, Work { yields: true, ..LONG });
+            world.advance(200);
+        }
+        world.advance(2_000);
+        for id in (0..count).cycle().take(10) {
+            let waited = click(&mut world, id);
+            assert!(waited <= 60, "{waited} ms in {id} of {count} under {shared:?} at {:?}", world.now);
+            world.advance(3_700);
+        }
+        assert_kept(&world, shared, 0..u64::MAX);
+    }
+}
+
+#[test]
+fn calls_that_yield_use_all_but_the_reserve_and_none_starves() {
+    let work = Work { yields: true, takes: 100..101, ..Work::BUSY };
+    let kinds = [(Shared::default().slots(6), 50), (Shared::default().slots(2), 10), (Shared::rate(20.0, 2.0), 20)];
+    for ((shared, per_second), count) in kinds.into_iter().flat_map(|it| [2, 4, 6].map(|count| (it, count))) {
+        let mut world = fleet(count, shared, work.clone());
+        world.advance(22_000);
+        let fewer = shared.limits.concurrency.map_or(shared, |slots| shared.slots(slots - 1));
+        assert_kept(&world, fewer, 0..22_000);
+        let starts = Vec::from_iter((0..count).map(|id| world.upstream.starts_of(id, 2_000..22_000)));
+        let all = starts.iter().sum::<usize>();
+        assert!(all >= per_second * 20 * 8 / 10, "{starts:?} of {shared:?}");
+        assert!(starts.iter().all(|own| own * count * 10 >= all * 4), "{starts:?} of {shared:?}");
+    }
+}
+
+#[test]
+fn calls_that_yield_and_calls_that_do_not_starve_neither_across_processes() {
+    for shared in [Shared::default().slots(2), Shared::default().slots(6), Shared::rate(20.0, 2.0)] {
+        let mut world = fleet(2, shared, Work { yields: true, ..Work::BUSY });
+        world.advance(1_000);
+        world.spawn(2, shared, Work::BUSY);
+        world.advance(11_000);
+        assert_kept(&world, shared, 0..12_000);
+        let starts = [0, 1, 2, 3].map(|id| world.upstream.starts_of(id, 2_000..12_000));
+        assert!(starts.iter().all(|own| own * 10 >= starts.iter().sum()), "{starts:?} of {shared:?}");
+    }
+}
+
+#[test]
+fn one_process_more_than_there_are_slots_starves_none_though_calls_are_long() {
+    let mut world = World::new(1);
+    for _ in 0..7 {
+        world.spawn(1, Shared::default().slots(6), LONG);
+        world.advance(200);
+    }
+    world.advance(60_000);
+    let starts = Vec::from_iter((0..7).map(|id| world.upstream.starts_of(id, 0..u64::MAX)));
+    assert!(starts.iter().all(|own| *own >= 7), "{starts:?}");
+}
+
+#[test]
+fn a_process_that_stops_waiting_gives_up_its_seat_at_once() {
+    let mut world = fleet(1, Shared::default().slots(1), Work { takes: 500..501, ..Work::ONE_CALL });
+    world.advance(100);
+    world.spawn(1, Shared::default().slots(1), Work::ONE_CALL);
+    world.advance(300);
+    command(&mut world, 1, Command::Pause { service: None, duration: Span::FOREVER });
+    world.spawn(1, Shared::default().slots(1), Work::ONE_CALL);
+    world.advance(180);
+    assert_eq!(world.upstream.starts_of(2, 0..u64::MAX), 1);
+}

@@ -95,8 +95,8 @@ impl Process {
         Time::ZERO + (now - self.born_at)
     }
 
-    pub fn call(&self, cost: u64) -> Submission<'static> {
-        let lane = LaneId(if self.work.yields { 3 } else { 2 });
+    pub fn call(&self, cost: u64, yields: bool) -> Submission<'static> {
+        let lane = LaneId(if yields { 3 } else { 2 });
         let (costs, timeout) = (vec![(QUOTAS[0].into(), cost)], Some(Span::FOREVER));
         Submission { lane: Some(lane), service: Some(SERVICE), costs, timeout, ..tests::run() }
     }

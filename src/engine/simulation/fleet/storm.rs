@@ -28,7 +28,7 @@ fn spawn(world: &mut World, shared: Shared) {
         takes: pick(world, &[1..5, 10..200, 1..2_500]),
         rests: pick(world, &[0..1, 0..300, 0..4_000]),
         costs: pick(world, &[1..2, 0..3, 1..11]),
-        yields: world.random.u8(..4) == 0,
+        yields: world.random.u8(..3) == 0,
     };
     world.spawn(1, shared, work);
 }
@@ -41,7 +41,7 @@ fn disturb(world: &mut World, shared: Shared) {
     if !process.is_alive || process.is_closed || world.now < process.stalled_until {
         return spawn(world, shared);
     }
-    match world.random.u8(..8) {
+    match world.random.u8(..10) {
         0 => world.kill(id),
         1 => world.close(id),
         // A stall on top of a lost reply would be a silence of over a second.
@@ -51,6 +51,7 @@ fn disturb(world: &mut World, shared: Shared) {
         }
         4 => world.input(id, |engine, now| engine.command(now, Command::Pause { service, duration })),
         5 => world.input(id, |engine, now| engine.command(now, Command::Resume { service })),
+        6 | 7 => world.click(id),
         _ => spawn(world, shared),
     }
 }

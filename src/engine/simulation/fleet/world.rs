@@ -1,6 +1,6 @@
 //! Processes, a network that delays, loses and repeats, and the model of Redis, all on one clock.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use serde_json::json;
@@ -52,6 +52,7 @@ pub struct World {
     events: BTreeMap<(Time, u64), (usize, Event)>,
     serial: u64,
     costs: HashMap<(usize, FlightId), u64>,
+    clicks: HashSet<(usize, FlightId)>,
 }
 
 impl World {
@@ -68,6 +69,7 @@ impl World {
             events: BTreeMap::new(),
             serial: 0,
             costs: HashMap::new(),
+            clicks: HashSet::new(),
         }
     }
 
@@ -81,6 +83,22 @@ impl World {
     pub fn add_callers(&mut self, id: usize, callers: usize) {
         let delay = Span(self.random.u64(0..20_000));
         (0..callers).for_each(|_| self.schedule(self.now + delay, id, Event::Call));
+    }
+
+    /// One call that does not yield, costs nothing, is over at once and has no next.
+    pub fn click(&mut self, id: usize) {
+        let flight = self.submit(id, 0, false);
+        self.clicks.insert((id, flight));
+        self.input(id, |_, _| {});
+    }
+
+    fn submit(&mut self, id: usize, cost: u64, yields: bool) -> FlightId {
+        let process = &mut self.processes[id];
+        let outcome = process.engine.submit(process.time(self.now), process.call(cost, yields));
+        let Outcome::Leading { flight, .. } = outcome else { panic!("a call failed: {outcome:?}") };
+        process.waiting += 1;
+        self.costs.insert((id, flight), cost);
+        flight
     }
 
     pub fn kill(&mut self, id: usize) {
@@ -127,10 +145,7 @@ impl World {
             Event::Call if process.work.callers == 0 => {}
             Event::Call => {
                 let cost = self.random.u64(process.work.costs.clone());
-                let outcome = process.engine.submit(process.time(self.now), process.call(cost));
-                let Outcome::Leading { flight, .. } = outcome else { panic!("a call failed: {outcome:?}") };
-                process.waiting += 1;
-                self.costs.insert((id, flight), cost);
+                self.submit(id, cost, self.processes[id].work.yields);
                 self.input(id, |_, _| {});
             }
             Event::Finish(flight) => {
@@ -140,8 +155,10 @@ impl World {
                 let report = if process.is_closed { Report::Ended } else { Report::Succeeded(success) };
                 self.upstream.end(self.now, id, flight);
                 self.input(id, |engine, now| engine.report(now, Some(flight), report));
-                let at = self.after_millis(rests);
-                self.schedule(at, id, Event::Call);
+                if !self.clicks.remove(&(id, flight)) {
+                    let at = self.after_millis(rests);
+                    self.schedule(at, id, Event::Call);
+                }
             }
             Event::Wake if self.now < process.wakes_at => {}
             Event::Wake => {
@@ -180,7 +197,7 @@ impl World {
                 let (flight, takes) = (start.flight, process.work.takes.clone());
                 let cost = self.costs.remove(&(id, flight)).unwrap();
                 self.upstream.start(flight, Started { at: self.now, process: id, cost, ends_at: Time::NEVER });
-                let at = self.after_millis(takes);
+                let at = self.after_millis(if self.clicks.contains(&(id, flight)) { 1..2 } else { takes });
                 self.schedule(at, id, Event::Finish(flight));
             }
             Action::Ask(ask) => self.send(id, ask),

@@ -6,7 +6,7 @@ mod seats;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use self::quota::{Log, Turn};
-use self::seats::{Part, Seats};
+use self::seats::{Part, Round, Seats, Whole, Wish};
 use crate::engine::admission::lease::message::{Amounts, Grant, MILLION, QuotaTerms, Reply, Request, Terms};
 
 const LAPSE: f64 = 5_000.0;
@@ -129,21 +129,44 @@ impl Script {
         let is_forgotten = ask.epoch > 0 && ask.epoch != self.epoch;
         let equal_share_of = (ask.careful || is_forgotten).then_some(ask.processes);
 
-        let mut round = seats::Round { now, id, equal_share_of, retry: 1_000, is_crowded: false };
-        let Sums { slots, burst, rate, .. } = self.sums;
-        let is_wanted = ask.want.slots > 0;
-        let seat = self.slot_seats.take(&mut round, limits.slots, &slots, &old.slots, is_wanted, ask.owed.slots);
-        let mut slots = round.divide(limits.slots, &slots, seat, ask.want.slots, ask.held.slots);
-        slots.booked = slots.booked.max(ask.running);
-        let is_wanted = ask.want.burst > 0 && slots.granted + ask.running > 0;
-        let seat = self.token_seats.take(&mut round, limits.burst, &burst, &old.burst, is_wanted, ask.owed.burst);
-        let burst = round.divide(limits.burst, &burst, seat, ask.want.burst, ask.held.burst);
-        let rate = round.divide(limits.rate, &rate, seat, ask.want.rate, ask.held.rate);
+        let yields = ask.reserve.leaves > 0;
+        let mut round = Round { now, id, equal_share_of, yields, retry: 1_000, is_crowded: false };
+        let pool = self.tokens.unwrap_or(if ask.held.burst > 0 { 0.0 } else { (limits.burst * MILLION) as f64 });
+        let kept = |limit: u64| if rivals > 0 { ask.reserve.leaves.min(limit - 1) } else { 0 };
+        let room = limits.burst.saturating_sub(self.sums.burst.booked + ask.held.burst);
+        let lacks_reserve = pool < (kept(limits.burst).min(room) * MILLION) as f64;
+        let has_click = ask.reserve.click && ask.want.slots > 0;
+
+        let whole = Whole { limit: limits.slots, kept: kept(limits.slots), others: self.sums.slots };
+        let seat = self.slot_seats.take(&mut round, whole, &old.slots, ask.want.slots > 0, ask.owed.slots);
+        let may_draw = has_click && ask.reserve.yielding + whole.others.yielding > 0;
+        let for_click = may_draw.then_some(ask.reserve.yielding + 1);
+        let wish = Wish { want: ask.want.slots, held: ask.held.slots, least_booked: ask.running, for_click };
+        let mut slots = round.divide(whole, seat, wish);
+        slots.yielding = slots.yielding.max(ask.reserve.yielding);
+
+        let whole = Whole { limit: limits.burst, kept: kept(limits.burst), others: self.sums.burst };
+        let can_start = slots.granted + ask.running > 0;
+        let seat =
+            self.token_seats.take(&mut round, whole, &old.burst, ask.want.burst > 0 && can_start, ask.owed.burst);
+        let may_draw =
+            has_click && can_start && old.burst.yielding + whole.others.yielding > 0 && pool >= MILLION as f64;
+        let for_click = may_draw.then_some(ask.held.burst + 1);
+        let burst =
+            round.divide(whole, seat, Wish { want: ask.want.burst, held: ask.held.burst, least_booked: 0, for_click });
+
+        let whole =
+            Whole { limit: limits.rate, kept: if lacks_reserve { limits.rate / 2 } else { 0 }, others: self.sums.rate };
+        let rate = round.divide(
+            whole,
+            seat,
+            Wish { want: ask.want.rate, held: ask.held.rate, least_booked: 0, for_click: None },
+        );
         let share = Amounts { slots: slots.granted, burst: burst.granted, rate: rate.granted };
 
-        let pool = self.tokens.unwrap_or(if ask.held.burst > 0 { 0.0 } else { (limits.burst * MILLION) as f64 });
         let pool = pool + ask.tokens.min(old.burst.booked.saturating_sub(ask.held.burst) * MILLION) as f64;
-        let tokens = (pool as u64).min(share.burst.saturating_sub(ask.held.burst) * MILLION);
+        let spare = (pool as u64).saturating_sub(kept(limits.burst) * MILLION);
+        let tokens = spare.min(share.burst.saturating_sub(ask.held.burst) * MILLION);
         (self.limits, self.tokens) = (limits, Some(pool - tokens as f64));
 
         let mut lifetime = (limits.burst * MILLION) as f64 / limits.rate as f64 * 1_000.0;

@@ -15,6 +15,9 @@ pub struct Part {
     greedy: u64,
     short: u64,
     seated: u64,
+    /// What is booked for calls that yield, and the seats that are taken for them.
+    pub yielding: u64,
+    yielders: u64,
     seated_since: Option<f64>,
 }
 
@@ -26,7 +29,26 @@ impl Part {
         add(&mut self.greedy, part.greedy);
         add(&mut self.short, part.short);
         add(&mut self.seated, part.seated);
+        add(&mut self.yielding, part.yielding);
+        add(&mut self.yielders, part.yielders);
     }
+}
+
+/// One limit, as the process that asks finds it.
+#[derive(Clone, Copy)]
+pub struct Whole {
+    pub limit: u64,
+    /// What it must leave for clicks.
+    pub kept: u64,
+    pub others: Part,
+}
+
+/// What it says of its own part.
+pub struct Wish {
+    pub want: u64,
+    pub held: u64,
+    pub least_booked: u64,
+    pub for_click: Option<u64>,
 }
 
 /// One command under way.
@@ -34,6 +56,7 @@ pub struct Round {
     pub now: f64,
     pub id: usize,
     pub equal_share_of: Option<u64>,
+    pub yields: bool,
     pub retry: u64,
     pub is_crowded: bool,
 }
@@ -56,13 +79,12 @@ impl Seats {
     pub fn take(
         &mut self,
         round: &mut Round,
-        limit: u64,
-        others: &Part,
+        Whole { limit, kept, others }: Whole,
         old: &Part,
         is_wanted: bool,
         is_owed: bool,
     ) -> Option<f64> {
-        let open = limit.saturating_sub(others.seated) as usize;
+        let open = limit.saturating_sub(others.seated.max(kept + others.yielders)) as usize;
         let kept = old.seated_since.filter(|since| self.tickets.len() < open || is_owed || round.now < since + TURN);
         let seat = if is_wanted { kept.or_else(|| self.wait(round, limit, open)) } else { None };
         if seat.is_some() || !is_wanted {
@@ -87,10 +109,12 @@ impl Seats {
 }
 
 impl Round {
-    pub fn divide(&mut self, limit: u64, others: &Part, seat: Option<f64>, want: u64, held: u64) -> Part {
+    pub fn divide(&mut self, Whole { limit, kept, others }: Whole, seat: Option<f64>, wish: Wish) -> Part {
+        let Wish { want, held, least_booked, for_click } = wish;
+        let (unbooked, limit) = (limit.saturating_sub(others.booked), limit - kept);
         let mut part = Part { seated: seat.is_some().into(), seated_since: seat, ..Part::default() };
         if seat.is_some() {
-            let free = limit.saturating_sub(others.booked);
+            let free = unbooked.min(limit.saturating_sub(others.yielding));
             let beside_modest = (limit as f64 - others.modest as f64) / (others.greedy + 1) as f64;
             let level = beside_modest.max(limit as f64 / (others.seated + 1) as f64);
             let level = self.equal_share_of.map_or(level, |processes| level.min((limit / processes) as f64));
@@ -102,9 +126,12 @@ impl Round {
             (part.modest, part.greedy) = if (want as f64) < level { (want, 0) } else { (0, 1) };
             part.short = (part.granted < due).into();
         }
+        part.granted = part.granted.max(for_click.filter(|it| *it <= unbooked).unwrap_or(0));
         if part.short > 0 || (part.granted < held && (others.short > 0 || self.is_crowded)) {
             self.retry = SOON;
         }
-        Part { booked: part.granted.max(held), ..part }
+        let booked = part.granted.max(held).max(least_booked);
+        let (yielding, yielders) = if self.yields { (booked, part.seated) } else { (0, 0) };
+        Part { booked, yielding, yielders, ..part }
     }
 }
